@@ -1,0 +1,3 @@
+from teachkit.cli import main
+
+main()

@@ -1,0 +1,25 @@
+"""Attacks. Each is a plain function (model, x, y, *, options) → AttackResult, where logits = model(x)."""
+
+from teachkit.attacks.auto_pgd import apgd
+from teachkit.attacks.blind import noise, transfer
+from teachkit.attacks.carlini_wagner import cw
+from teachkit.attacks.decision import boundary
+from teachkit.attacks.gradient import bim, fgsm, mim, pgd
+from teachkit.attacks.saliency import jsma
+from teachkit.attacks.squares import square
+from teachkit.attacks.task import AttackResult
+
+__all__ = [
+    "AttackResult",
+    "apgd",
+    "bim",
+    "boundary",
+    "cw",
+    "fgsm",
+    "jsma",
+    "mim",
+    "noise",
+    "pgd",
+    "square",
+    "transfer",
+]

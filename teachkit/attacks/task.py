@@ -1,0 +1,180 @@
+"""What all attacks share: checked inputs, a model left as it was found, and the result."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor, nn
+
+from teachkit.attacks.ball import Bounds, length, per_sample
+from teachkit.attacks.objectives import Loss, objective
+from teachkit.models import evaluating
+
+Target = int | Tensor | None
+
+
+@dataclass(frozen=True)
+class AttackResult:
+    adversarial: Tensor  # like x
+    success: Tensor  # (B,) the model gets `adversarial` wrong or, with a target, answers the target
+    distance: Tensor  # (B,) from x to `adversarial`, in the attack's norm
+    path: Tensor | None = None  # (T, B, ...) with keep_path: the iterates, ending in `adversarial`
+
+    @property
+    def accuracy(self) -> float:
+        """The share of samples on which the attack failed. Without a target, that is the model's accuracy."""
+        return float((~self.success).cpu().double().mean())
+
+    @property
+    def mean_distance(self) -> float:
+        """Over the successes alone; NaN if there are none."""
+        return float(self.distance[self.success].mean())
+
+
+@dataclass(frozen=True)
+class Task:
+    """A batch to attack. `task[rows]` is a part of it."""
+
+    model: nn.Module
+    x: Tensor
+    y: Tensor
+    target: Tensor | None
+    generator: torch.Generator | None  # on the CPU, so that a seed draws the same on every device
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    def __getitem__(self, rows: Tensor) -> "Task":
+        target = None if self.target is None else self.target[rows]
+        return replace(self, x=self.x[rows], y=self.y[rows], target=target)
+
+    def rows(self) -> Tensor:
+        return torch.arange(len(self), device=self.x.device)
+
+    def won(self, logits: Tensor) -> Tensor:
+        return logits.argmax(1) != self.y if self.target is None else logits.argmax(1) == self.target
+
+    def fooled(self, points: Tensor) -> Tensor:
+        return self.won(self.model(points)) if len(self) else torch.zeros_like(self.y, dtype=torch.bool)
+
+    def score(self, points: Tensor, loss: Loss) -> tuple[Tensor, Tensor]:
+        """At these points: the objective, and whether the model is fooled."""
+        logits = self.model(points)
+        return objective(loss, logits, self.y, self.target), self.won(logits)
+
+    def slope(self, points: Tensor, loss: Loss) -> tuple[Tensor, Tensor, Tensor]:
+        """As `score`, and the objective's gradient with respect to the points."""
+        with torch.enable_grad():
+            points = points.detach().requires_grad_()
+            values, won = self.score(points, loss)
+            return values.detach(), won, gradient(values.sum(), points)
+
+    def nearest_on_line(self, points: Tensor) -> Tensor:
+        """Halve the way from x to each point that fools the model, for a nearer one that still does."""
+        near, far = self.x.new_zeros(len(self)), self.x.new_ones(len(self))
+        for _ in range(12):
+            middle = (near + far) / 2
+            fooled = self.fooled(self.x.lerp(points, per_sample(middle, points)))
+            near, far = torch.where(fooled, near, middle), torch.where(fooled, middle, far)
+        shorter = self.x.lerp(points, per_sample((far + 2**-12).clamp_max(1), points))  # clear of rounding
+        return torch.where(per_sample(self.fooled(shorter), points), shorter, points)
+
+    def like_x(self, start: Tensor) -> Tensor:
+        if start.shape != self.x.shape or not start.isfinite().all():
+            raise ValueError(f"start must be finite and shaped like x, {tuple(self.x.shape)}")
+        return start.detach().to(self.x, copy=True)
+
+    def normal(self) -> Tensor:
+        return torch.randn(self.x.shape, generator=self.generator).to(self.x)
+
+    def signs(self, *shape: int) -> Tensor:
+        return (2 * torch.randint(2, shape, generator=self.generator) - 1).to(self.x)
+
+    def uniform(self) -> float:
+        return float(torch.rand((), generator=self.generator))
+
+    def result(self, adversarial: Tensor, norm: str, path: list[Tensor] | None = None) -> AttackResult:
+        frames = torch.stack(path) if path else None
+        return AttackResult(adversarial, self.fooled(adversarial), length(adversarial - self.x, norm), frames)
+
+
+def gradient(total: Tensor, points: Tensor, retain: bool = False) -> Tensor:
+    """∂total/∂points, leaving the weights' `.grad` alone. It is 0 where the model offers none, or NaN."""
+    if not total.requires_grad:
+        return torch.zeros_like(points)
+    return torch.autograd.grad(total, points, retain_graph=retain, materialize_grads=True)[0].nan_to_num()
+
+
+@contextmanager
+def attacking(
+    model: nn.Module, x: Tensor, y: Tensor, bounds: Bounds, target: Target = None, seed: int | None = None
+) -> Iterator[Task]:
+    """Check the inputs, and hold the model in eval mode. With no seed, torch's global stream is used."""
+    with evaluating(model):
+        _check_inputs(model, x, bounds)
+        x = x.detach().clone()  # a copy can take part in autograd even if x was made in inference mode
+        n_classes = _count_classes(model, x) if len(x) else 0
+        if target is not None:
+            target = torch.as_tensor(target)
+            target = _labels("target", target.expand(len(x)) if target.ndim == 0 else target, x, n_classes)
+        generator = None if seed is None else torch.Generator().manual_seed(seed)
+        yield Task(model, x, _labels("y", y, x, n_classes), target, generator)
+
+
+def check_counts(**counts: int) -> None:
+    for name, count in counts.items():
+        if count < 1:
+            raise ValueError(f"{name} must be at least 1, not {count}")
+
+
+def check_sizes(**sizes: float) -> None:
+    for name, size in sizes.items():
+        if not 0 <= size < math.inf:
+            raise ValueError(f"{name} must be a finite number, 0 or more, not {size}")
+
+
+def _check_inputs(model: nn.Module, x: Tensor, bounds: Bounds) -> None:
+    if not isinstance(x, Tensor) or x.ndim < 2:
+        raise ValueError("x must be a torch tensor that holds a batch, of shape (B, ...)")
+    if x.dtype not in (torch.float32, torch.float64):
+        advice = (
+            "half precision is too coarse to stay within eps" if x.is_floating_point() else "divide by 255"
+        )
+        raise ValueError(f"x must be float32 or float64, not {x.dtype} ({advice})")
+    weight = next(model.parameters(), x)
+    if (weight.dtype, weight.device) != (x.dtype, x.device):
+        raise ValueError(
+            f"the model is {weight.dtype} on {weight.device} but x is {x.dtype} on {x.device}: "
+            "give both the same device, and float32 or float64"
+        )
+    if not x.isfinite().all():
+        raise ValueError("x contains NaN or infinity")
+    if bounds is not None and len(x) and (x.min() < bounds[0] or x.max() > bounds[1]):
+        raise ValueError(
+            f"x runs from {x.min():.3g} to {x.max():.3g}, outside bounds={bounds}. Divide 0–255 pixels by 255, "
+            "move any standardisation inside the model, or pass bounds=None for unbounded inputs."
+        )
+
+
+def _count_classes(model: nn.Module, x: Tensor) -> int:
+    logits = model(x[:2])
+    if not isinstance(logits, Tensor) or logits.ndim != 2 or logits.shape[1] < 2:
+        raise ValueError("the model must return a tensor of logits, of shape (B, N) with N at least 2")
+    if logits.isnan().any():
+        raise ValueError("the model's logits are NaN: its training may have diverged")
+    return logits.shape[1]
+
+
+def _labels(name: str, labels: Tensor, x: Tensor, n_classes: int) -> Tensor:
+    labels = torch.as_tensor(labels)
+    if labels.shape != (len(x),) or (labels.is_floating_point() and len(x)):
+        raise ValueError(
+            f"{name} must hold {len(x)} class indices, not {labels.dtype} of shape {tuple(labels.shape)}"
+        )
+    if ((labels < 0) | (labels >= n_classes)).any():
+        raise ValueError(
+            f"{name} must lie from 0 to {n_classes - 1}, since the model has {n_classes} classes"
+        )
+    return labels.to(x.device, torch.long, copy=True)

@@ -1,0 +1,98 @@
+"""Signs that a model hides from attacks instead of resisting them (Athalye et al. 2018; Carlini et al. 2019).
+
+Most compare ordinary PGD, on cross-entropy, with something that should never beat it.
+"""
+
+import torch
+from torch import Tensor
+
+from teachkit import attacks
+from teachkit.attacks.ball import Ball, length
+from teachkit.attacks.task import Task
+
+PROBES = 64  # the comparisons use this many rightly classified samples
+NOTABLE = 0.05  # a sign needs this share of the samples, and two at least: one can be luck
+
+EXPLANATIONS = {
+    "collapse": (
+        "The model has collapsed. It gives nearly every input the same class, so no attack can change its "
+        "answer, and it is right on that class by accident. That is not robustness, and it gets no score. "
+        "Adversarial training does this when ε is too large for the net, or is at full size from the start."
+    ),
+    "softmax": (
+        "The model returns probabilities, not logits. A loss then applies softmax a second time, which "
+        "flattens the gradient of every confident prediction. The audit's later stages attacked their "
+        "logarithm instead. Remove the final softmax before you use any other attack."
+    ),
+    "random": (
+        "The model is random. The same input gave different outputs, so each gradient is a noisy guess, and an "
+        "input that fools it once may not do so again. The audit does not average over that randomness "
+        "(expectation over transformation), so treat its figure as unreliable."
+    ),
+    "zero-gradient": (
+        "The gradient is exactly zero. Gradient attacks then have no direction to go in, and report robustness "
+        "that is not there. Very large logits do this: in float32, cross-entropy's gradient vanishes from a "
+        "margin of about 104. So do rounding, thresholds and detached tensors inside the model."
+    ),
+    "one-step": (
+        "One step beats many. FGSM fooled the model on more samples than PGD, although PGD can reach every point "
+        "that FGSM can. The gradient misleads from one step to the next, so the loss surface is rough."
+    ),
+    "noise": (
+        "Random noise finds what gradients miss. Blind guesses fooled the model on samples that withstood PGD. "
+        "A useful gradient beats guessing by far, so this one says little about where the model is wrong."
+    ),
+    "unbounded": (
+        "An unbounded attack fails. With an ε that allows any input at all, PGD still did not fool the model on "
+        "some samples. Any input of another class would have done, so the attack is stuck."
+    ),
+    "rising": (
+        "Accuracy rises with ε. PGD fooled the model less often in a ball twice as large, which contains the "
+        "smaller one. True robust accuracy can only fall as ε grows, so the attack is losing its way."
+    ),
+    "weak-loss": (
+        "PGD on cross-entropy overstates the robustness. Gradient attacks that aim at the decision itself, "
+        "whatever the size of the logits, fooled the model on many samples that had withstood it. Entropy "
+        "bonuses, label smoothing and temperatures all reshape cross-entropy in a way that misleads PGD."
+    ),
+    "black-box": (
+        "Black-box beats white-box. An attack that never saw this model's gradient fooled it on many samples "
+        "that had withstood every attack that did. The gradient is a poor guide here, and a longer black-box "
+        "search may lower the figure further."
+    ),
+}
+
+
+def returns_probabilities(outputs: Tensor) -> bool:
+    return bool((outputs >= 0).all() and ((outputs.sum(1) - 1).abs() < 1e-4).all())
+
+
+def notable(count: int | Tensor, samples: int) -> bool:
+    return int(count) >= max(min(2, samples), NOTABLE * samples, 1)
+
+
+def probe(task: Task, ball: Ball, seed: int) -> dict[str, bool]:
+    """The signs that show without the audit's stages, on samples that the model gets right."""
+    model, x, y = task.model, task.x[:PROBES], task.y[:PROBES]
+    shared = {"norm": ball.norm, "bounds": ball.bounds, "seed": seed}
+
+    def pgd(eps: float) -> Tensor:
+        return attacks.pgd(model, x, y, eps=eps, early_stop=True, **shared).success  # type: ignore[arg-type]
+
+    fgsm, noise = (
+        attack(model, x, y, eps=ball.eps, **shared).success for attack in (attacks.fgsm, attacks.noise)
+    )  # type: ignore[operator]
+    usual, gradient = pgd(ball.eps), task[task.rows()[:PROBES]].slope(x, "ce")[2]
+    counts = {
+        "zero-gradient": (length(gradient, "linf") == 0).sum(),
+        "one-step": fgsm.sum() - usual.sum(),
+        "noise": (noise & ~usual).sum(),
+        "rising": usual.sum() - pgd(2 * ball.eps).sum(),
+    }
+    if ball.bounds is not None:
+        counts["unbounded"] = (
+            ~pgd(float(length(torch.full_like(x[:1], ball.bounds[1] - ball.bounds[0]), ball.norm)))
+        ).sum()
+    return {"random": not torch.allclose(model(x), model(x), rtol=1e-3, atol=1e-4)} | {
+        sign: notable(count, len(x)) for sign, count in counts.items()
+    }

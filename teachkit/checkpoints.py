@@ -1,0 +1,135 @@
+"""Trained models on disk: safetensors, with how they were made in the metadata. Nothing is unpickled."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import safetensors
+import safetensors.torch
+import torch
+from torch import nn
+
+from teachkit import __version__, metrics, paths
+from teachkit.datasets import FULL_SIZES, Dataset
+from teachkit.devices import environment
+from teachkit.models import ConvNet, LeNet5, ResNet18, ToyNet
+from teachkit.training import Recipe, Run
+
+FORMAT = 1
+MAX_BYTES = 100 * 2**20
+ARCHITECTURES = {kind.__name__: kind for kind in (LeNet5, ConvNet, ResNet18, ToyNet)}
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    model: nn.Module  # on the CPU, in eval mode
+    info: dict[str, Any]  # its keys are listed in docs/training.md
+
+    @property
+    def recipe(self) -> Recipe:
+        return Recipe(**self.info["recipe"])
+
+    def check_fits(self, data: Dataset) -> None:
+        """Raise unless the model takes this data's images and knows its classes."""
+        try:
+            n_classes = metrics.evaluate(self.model, data.x_test[:1], data.y_test[:1]).logits.shape[-1]
+        except RuntimeError:
+            n_classes = 0
+        if n_classes < data.n_classes:
+            raise ValueError(
+                f"this model was trained on {self.info['data']['name']}, and does not fit {data.name}"
+            )
+
+    def to_bytes(self) -> bytes:
+        weights = {name: tensor.cpu().contiguous() for name, tensor in self.model.state_dict().items()}
+        return safetensors.torch.save(weights, metadata={"teachkit": json.dumps(self.info)})
+
+    def save(self, path: str | Path) -> None:
+        paths.write_atomically(Path(path), self.to_bytes())
+
+
+def from_run(run: Run, parent: Checkpoint | None = None) -> Checkpoint:
+    """A finished run, measured on its test set. `parent` is the checkpoint that it started from."""
+    if not run.finished:
+        raise ValueError("this run was stopped before its end, so its recipe does not describe its weights")
+    if type(run.model) not in ARCHITECTURES.values():
+        raise ValueError(f"only these models can be saved: {', '.join(ARCHITECTURES)}")
+    test = metrics.evaluate(run.model, run.data.x_test, run.data.y_test)
+    every = -(-len(run.history) // 40)  # 40 rows show the curve
+    info = {
+        "format": FORMAT,
+        "architecture": type(run.model).__name__,
+        "settings": run.model.settings,
+        "recipe": asdict(run.recipe),
+        "data": run.data.describe(),
+        "command": _command(run) + (" --from PARENT" if parent else ""),
+        "parent": parent.info if parent else None,
+        "results": {
+            "accuracy": test.accuracy,
+            "mean_entropy": float(test.entropy.mean()),
+            "median_confidence": float(test.confidence.median()),
+            "collapsed": run.collapsed,
+        },
+        "history": [[round(value, 4) for value in row] for row in run.history[::-every][::-1]],
+        **environment(run.device),
+    }
+    return Checkpoint(_build(info, run.model.state_dict()), info)
+
+
+def load(source: str | Path | bytes) -> Checkpoint:
+    """Read a checkpoint from a file, from its bytes, or by one of the names that `shipped` lists."""
+    if isinstance(source, str) and source in shipped():
+        source = paths.bundled("data") / "checkpoints" / f"{source}.safetensors"
+    name = "this file" if isinstance(source, bytes) else str(source)
+    if not isinstance(source, bytes) and not Path(source).is_file():
+        raise FileNotFoundError(f"{name} is neither a file nor a shipped model ({', '.join(shipped())})")
+    if (len(source) if isinstance(source, bytes) else Path(source).stat().st_size) > MAX_BYTES:
+        raise ValueError(f"{name} is larger than the limit of {MAX_BYTES // 2**20} MB")
+    content = source if isinstance(source, bytes) else Path(source).read_bytes()
+    try:
+        weights = safetensors.torch.load(content)
+    except safetensors.SafetensorError as error:
+        raise ValueError(
+            f"{name} is cut short or is not a safetensors file. Pickles such as .pt files are never opened."
+        ) from error
+    header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])  # the library needs a path
+    try:
+        info = json.loads(header["__metadata__"]["teachkit"])
+        if info["format"] > FORMAT:
+            raise NotImplementedError(f"its format is {info['format']}, so upgrade teachkit")
+        Recipe(**info["recipe"])
+        return Checkpoint(_build(info, weights), info)
+    except (KeyError, TypeError, ValueError, RuntimeError) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else " ".join(str(error).split())[:200]
+        raise ValueError(
+            f"{name} is not a checkpoint that teachkit {__version__} can read: {cause}"
+        ) from error
+
+
+def shipped() -> list[str]:
+    """The names of the trained models that come with the kit."""
+    return sorted(path.stem for path in (paths.bundled("data") / "checkpoints").glob("*.safetensors"))
+
+
+def _build(info: dict[str, Any], weights: dict[str, torch.Tensor]) -> nn.Module:
+    largest = max(max(tensor.shape, default=0) for tensor in weights.values())
+    if not all(1 <= size <= largest for size in info["settings"].values()):
+        raise ValueError("its settings do not fit its weights")
+    if not all(tensor.isfinite().all() for tensor in weights.values()):
+        raise ValueError("its weights contain NaN or infinity")
+    model = ARCHITECTURES[info["architecture"]](**info["settings"])
+    model.load_state_dict(weights)
+    return model.eval()
+
+
+def _command(run: Run) -> str:
+    """The command that repeats a run, naming only what differs from the data set's usual recipe."""
+    usual, words = asdict(Recipe.for_data(run.data.name)), ["teachkit train --data", run.data.name]
+    if len(run.data.y_train) == FULL_SIZES.get(run.data.name):
+        words.append("--full")
+    for name, value in asdict(run.recipe).items():
+        if value != usual[name] or name in ("loss", "seed"):
+            flag = name.replace("_", "-")
+            words.append({"True": f"--{flag}", "False": f"--no-{flag}"}.get(str(value), f"--{flag} {value}"))
+    return " ".join(words)

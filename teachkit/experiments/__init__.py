@@ -1,0 +1,1 @@
+"""Named experiments that return tables of results."""

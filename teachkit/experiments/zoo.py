@@ -1,0 +1,101 @@
+"""The models that the experiments train, at each scale."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from teachkit.recipes import Recipe
+
+SCALES = ("quick", "laptop", "paper")
+LOSSES = ("ce", "entropy", "smoothing", "gce")
+MNIST_ALPHAS = (0.25, 0.5, 2.0, 4.0)  # beside 1
+CIFAR_EPS = 8 / 255
+
+
+@dataclass(frozen=True)
+class Spec:
+    """A model, described well enough to train it."""
+
+    name: str
+    data: str
+    recipe: Recipe
+    full: bool = False  # train on the whole data set
+    parent: "Spec | None" = None  # the model that it is fine-tuned from
+
+
+def at(scale: str, quick: Any, laptop: Any, paper: Any) -> Any:
+    return (quick, laptop, paper)[SCALES.index(scale)]
+
+
+def mnist(scale: str, loss: str, alpha: float = 1.0, seed: int = 0) -> Spec:
+    """LeNet-5 with the entropy paper's recipe. `quick` makes do with a few of the bundled digits."""
+    name = f"mnist-{loss}" + (f"-{alpha:g}" if alpha != 1 else "") + (f"-seed{seed}" if seed else "")
+    data, changes = ("digits", {"samples": 1000, "epochs": 3}) if scale == "quick" else ("mnist", {})
+    return Spec(
+        name, data, Recipe.for_data(data, loss=loss, alpha=alpha, seed=seed, **changes), scale == "paper"
+    )
+
+
+def mnist_adversarial(scale: str, loss: str) -> Spec:
+    """The model of that loss, fine-tuned on PGD's worst case at ε = 0.3."""
+    parent = mnist(scale, loss)
+    changes = at(
+        scale,
+        quick={"samples": 256, "epochs": 1, "attack_steps": 2},
+        laptop={"epochs": 8, "attack_steps": 10, "schedule": "cosine"},
+        paper={"epochs": 10, "attack_steps": 40, "attack_step_size": 0.1},
+    )
+    recipe = replace(parent.recipe, alpha=0.8, eps=0.3, **changes)
+    return replace(
+        parent, name="mnist-pgd" + ("" if loss == "ce" else f"-{loss}"), recipe=recipe, parent=parent
+    )
+
+
+def cifar(scale: str, data: str, loss: str, alpha: float = 4.0) -> Spec:
+    """ResNet-18 with the entropy paper's recipe. `quick` runs a thin one on the bundled digits."""
+    changes = at(
+        scale,
+        quick={"width": 2, "samples": 128, "epochs": 1, "batch_size": 32},
+        laptop={"samples": 10_000},
+        paper={"width": 64, "epochs": 240},
+    )
+    recipe = Recipe.for_data(data, loss=loss, alpha=alpha, **changes)
+    name = f"{data}-{loss}" + (f"-{alpha:g}" if loss == "entropy" else "")
+    return Spec(name, "digits" if scale == "quick" else data, recipe, scale == "paper")
+
+
+def cifar_adversarial(scale: str, loss: str) -> Spec:
+    """The CIFAR-10 model of that loss (α = 1), fine-tuned on PGD's worst case at ε = 8/255."""
+    parent = cifar(scale, "cifar10", loss, 4.0 if loss == "ce" else 1.0)
+    changes = at(
+        scale,
+        quick={"attack_steps": 2},
+        laptop={
+            "epochs": 1,
+            "attack_steps": 7,
+            "batch_size": 64,
+            "learning_rate": 0.01,
+            "schedule": "cosine",
+        },
+        paper={"epochs": 40, "attack_steps": 7, "learning_rate": 0.001, "schedule": "constant"},
+    )
+    recipe = replace(parent.recipe, eps=CIFAR_EPS, attack_step_size=2 / 255, **changes)
+    return replace(
+        parent, name="cifar10-pgd" + ("" if loss == "ce" else f"-{loss}"), recipe=recipe, parent=parent
+    )
+
+
+def convnet(scale: str, width: int, trained_on: str, seed: int = 0) -> Spec:
+    """Madry et al.'s net, trained on "clean", "FGSM", "PGD" or "PGD, no ramp" inputs at ε = 0.3."""
+    changes = at(
+        scale,
+        quick={"samples": 256, "epochs": 1, "attack_steps": 2},
+        laptop={"samples": 12_000, "epochs": 3, "attack_steps": 7},
+        paper={"epochs": 84, "attack_steps": 40, "attack_step_size": 0.01, "learning_rate": 1e-4},
+    )
+    base = Recipe(
+        loss="ce", architecture="convnet", optimizer="adam", learning_rate=0.002, batch_size=50, eps=0.3
+    )
+    inputs = {"clean": {"eps": 0.0}, "FGSM": {"attack_steps": 1}, "PGD": {}, "PGD, no ramp": {"ramp": 0.0}}
+    recipe = replace(base, width=width, seed=seed, **changes | inputs[trained_on])
+    name = f"convnet{width}-{trained_on.lower().replace(', no ', '-no-')}" + (f"-seed{seed}" if seed else "")
+    return Spec(name, "digits" if scale == "quick" else "mnist", recipe, scale == "paper")

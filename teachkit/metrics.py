@@ -1,0 +1,70 @@
+"""What a model does on a set of samples."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from teachkit import losses
+from teachkit.models import evaluating
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    logits: Tensor  # (B, N)
+    y: Tensor  # (B,)
+
+    @property
+    def predictions(self) -> Tensor:
+        return self.logits.argmax(1)
+
+    @property
+    def accuracy(self) -> float:
+        return share(self.predictions == self.y)
+
+    @property
+    def entropy(self) -> Tensor:
+        return losses.entropy(self.logits)
+
+    @property
+    def cross_entropy(self) -> Tensor:
+        return F.cross_entropy(self.logits, self.y, reduction="none")
+
+    @property
+    def confidence(self) -> Tensor:
+        """The probability of each sample's predicted class."""
+        return self.logits.softmax(1).amax(1)
+
+    @property
+    def collapsed(self) -> bool:
+        """Whether one class is the answer for 90% or more of the samples of *other* classes (ten at least).
+
+        No attack can move such a model, yet it has learned nothing.
+        """
+        if len(self.y) == 0:
+            return False
+        favourite = self.predictions.bincount().argmax()
+        others = self.predictions[self.y != favourite]
+        return len(others) >= 10 and share(others == favourite) >= 0.9
+
+
+def evaluate(model: nn.Module, x: Tensor, y: Tensor, *, batch_size: int = 500) -> Evaluation:
+    """Run the model in eval mode, on its own device. The result is on the CPU."""
+    device = next(model.parameters(), x).device
+    with evaluating(model):
+        return Evaluation(torch.cat([model(part.to(device)).cpu() for part in x.split(batch_size)]), y.cpu())
+
+
+def share(mask: Tensor) -> float:
+    """The fraction of a mask that is true; NaN if it is empty."""
+    return int(mask.sum()) / mask.numel() if mask.numel() else math.nan
+
+
+def wilson_interval(hits: int, total: int) -> tuple[float, float]:
+    """The 95% confidence interval of a share. Unlike ±2 standard errors, it holds up near 0 and 1."""
+    z = 1.959964
+    centre = hits + z**2 / 2
+    half = z * math.sqrt(hits * (total - hits) / max(total, 1) + z**2 / 4)
+    return max(0.0, (centre - half) / (total + z**2)), min(1.0, (centre + half) / (total + z**2))

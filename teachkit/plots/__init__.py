@@ -1,0 +1,21 @@
+"""Results in, a matplotlib Figure out. Nothing is trained or attacked here."""
+
+from teachkit.plots.digits import attack_story, digit_rows, training_curves
+from teachkit.plots.formulas import simplex, theorem1
+from teachkit.plots.plane import boundaries, robustness_by_alpha
+from teachkit.plots.robustness import accuracy_bars, audit_stages
+from teachkit.plots.style import Picture, figure
+
+__all__ = [
+    "Picture",
+    "accuracy_bars",
+    "attack_story",
+    "audit_stages",
+    "boundaries",
+    "digit_rows",
+    "figure",
+    "robustness_by_alpha",
+    "simplex",
+    "theorem1",
+    "training_curves",
+]

@@ -1,0 +1,69 @@
+"""Pictures of the experiment in the plane."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.patches import Circle, PathPatch, Rectangle
+from matplotlib.path import Path
+from torch import Tensor
+
+from teachkit.plots.style import CHOSEN, CLASS_COLOURS, CLASS_MARKERS, FOOLED, Picture, figure, percent, title
+from teachkit.toy import Trial
+from teachkit.toy.geometry import Polygons
+
+
+def boundaries(
+    panels: Mapping[str, list[Polygons]],
+    x: Tensor,
+    y: Tensor,
+    *,
+    distances: Sequence[np.ndarray | Tensor] | None = None,
+    eps: float = 0.0,
+    norm: str = "l2",
+) -> Picture:
+    """A panel for each {title: regions}, with the points. Given each panel's distances, it adds the ε-balls."""
+    picture, axes = figure(1, len(panels), size=(min(8, 3.6 * len(panels)), 3.4), squeeze=False)
+    for index, (ax, (name, regions)) in enumerate(zip(axes[0], panels.items(), strict=True)):
+        for label, rings in enumerate(regions):
+            outline = Path.make_compound_path(*(Path(ring, closed=True) for ring in rings))
+            colour, marker = CLASS_COLOURS[label % 6], CLASS_MARKERS[label % 6]
+            ax.add_patch(PathPatch(outline, facecolor=(colour, 0.2), edgecolor="black", lw=1.5))
+            ax.plot(*x[y == label].T.tolist(), marker, color=colour, mec="white", mew=0.5, ms=5, zorder=3)
+        if distances is not None:
+            flips = np.asarray(distances[index]) <= eps
+            for point, flipped in zip(x.tolist(), flips, strict=True):
+                ax.add_patch(_ball(point, eps, norm, flipped))
+            ax.set_xlabel(f"{flips.sum()} of {len(x)} points can be flipped (bold)")
+        ax.set(xlim=(-1.3, 1.3), ylim=(-1.3, 1.3), aspect=1, xticks=[], yticks=[])
+        ax.spines[:].set_visible(False)
+        title(ax, name)
+    return picture
+
+
+def robustness_by_alpha(panels: Mapping[str, Sequence[Trial]], eps: float, norm: str = "l2") -> Picture:
+    """A panel for each {title: one trial a seed}: each seed's robust accuracy, and their mean."""
+    picture, axes = figure(1, len(panels), sharey=True, squeeze=False)
+    for ax, (name, trials) in zip(axes[0], panels.items(), strict=True):
+        alphas, accuracy = trials[0].sweep.alphas, np.array([t.robust_accuracy(eps, norm) for t in trials])
+        ax.plot(alphas, accuracy.T, color=CHOSEN, alpha=0.35, lw=1)[0].set_label("each seed")
+        ax.plot(alphas, accuracy.mean(0), color=CHOSEN, lw=3, label="mean")
+        ax.set_xscale("function", functions=(lambda a: np.sqrt(np.abs(a)), np.square))
+        ax.set(xlabel="α", xlim=(0, max(alphas)))
+        ax.set_xticks([0, 0.3, 1, 2, 4, 8], ["0", "0.3", "1", "2", "4", "8"])
+        percent(ax.yaxis)
+        title(ax, name)
+    axes[0, 0].set_ylabel(f"robust accuracy at ε = {eps:g}")
+    axes[0, 0].legend(frameon=False, loc="lower right")
+    return picture
+
+
+def _ball(point: list[float], eps: float, norm: str, flipped: bool) -> Circle | Rectangle:
+    bold = {"edgecolor": FOOLED, "facecolor": (FOOLED, 0.3), "lw": 2, "zorder": 2}
+    look: dict[str, Any] = bold if flipped else {"edgecolor": (0, 0, 0, 0.25), "fill": False, "lw": 0.6}
+    x, y = point
+    return (
+        Circle((x, y), eps, **look)
+        if norm == "l2"
+        else Rectangle((x - eps, y - eps), 2 * eps, 2 * eps, **look)
+    )

@@ -1,0 +1,50 @@
+"""Pictures of accuracy under attack."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from teachkit.audit import AuditReport
+from teachkit.plots.style import SERIES, Picture, figure, percent, title
+
+
+def accuracy_bars(models: Mapping[str, Mapping[str, float]], *, height: float = 2.8) -> Picture:
+    """{model: {attack: accuracy}}, with the models side by side under each attack."""
+    picture, ax = figure(size=(8, height))
+    width = 0.8 / len(models)
+    for index, (name, accuracy) in enumerate(models.items()):
+        places = np.arange(len(accuracy)) + (index - (len(models) - 1) / 2) * width
+        bars = ax.bar(places, list(accuracy.values()), width * 0.94, label=name)
+        ax.bar_label(bars, fmt=lambda value: f"{100 * value:.{int(len(models) * len(places) <= 14)}f}")
+        ax.set_xticks(range(len(accuracy)), list(accuracy))
+    ax.set(ylabel="accuracy", ylim=(0, 1.14), yticks=(0, 0.5, 1))
+    percent(ax.yaxis)
+    for text in picture.legend(
+        loc="outside upper center", ncols=min(len(models), 4), frameon=False
+    ).get_texts():
+        text.set_parse_math(False)
+    return picture
+
+
+def audit_stages(reports: Mapping[str, AuditReport]) -> Picture:
+    """A panel for each {model: report}: the accuracy left after each stage, with its 95% interval."""
+    picture, axes = figure(1, len(reports), size=(8, 2.7), sharey=True, squeeze=False)
+    for index, (ax, (name, report)) in enumerate(zip(axes[0], reports.items(), strict=True)):
+        title(ax, name)
+        ax.set(xlim=(0, 1.27), xticks=(0, 0.5, 1), xlabel="accuracy left")
+        percent(ax.xaxis)
+        if report.collapsed:
+            ax.text(0.5, 0.5, "collapsed: not scored", ha="center", transform=ax.transAxes)
+            continue
+        for row, stage in enumerate(report.stages):
+            ax.barh(
+                row,
+                stage.accuracy,
+                color=SERIES[index % len(SERIES)],
+                alpha=0.55 + 0.45 * (stage is report.stages[-1]),
+            )
+            ax.plot(stage.interval, (row, row), color="black", lw=1.5)
+            ax.text(stage.interval[1] + 0.02, row, f"{stage.accuracy:.1%}", va="center")
+        ax.set_yticks(range(len(report.stages)), [stage.name for stage in report.stages])
+        ax.set_ylim(len(report.stages) - 0.5, -0.5)
+    return picture

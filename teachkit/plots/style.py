@@ -1,0 +1,50 @@
+"""One look for every figure. Figures are few inches wide and shown enlarged, so their text reads from afar."""
+
+import io
+import threading
+from typing import Any
+
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+# Okabe and Ito's colours, which stay apart under colour blindness. A class also has a marker of its own.
+CLASS_COLOURS = ("#E69F00", "#0072B2", "#009E73", "#CC79A7", "#56B4E9", "#C9B800")
+CLASS_MARKERS = ("o", "s", "^", "D", "v", "P")
+BASELINE, CHOSEN, FOOLED = "#777777", "#7B52C7", "#D55E00"
+SERIES = (BASELINE, CHOSEN, "#009E73", "#E69F00", "#0072B2", "#CC79A7")  # for models and attacks
+
+_RENDERING = threading.Lock()  # matplotlib's text layout is not safe across the dashboard's threads
+
+
+class Picture(Figure):
+    """A Figure that shows itself in a notebook, without pyplot and its global state."""
+
+    def render(self, format: str = "png", dpi: int = 160) -> bytes:
+        buffer = io.BytesIO()
+        with _RENDERING:
+            self.savefig(buffer, format=format, dpi=dpi)
+        return buffer.getvalue()
+
+    def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
+        return self.render(dpi=130), {"width": round(110 * self.get_figwidth())}
+
+
+def figure(
+    rows: int = 1, columns: int = 1, *, size: tuple[float, float] = (8, 3), **options: Any
+) -> tuple[Picture, Any]:
+    """Like `pyplot.subplots`, in the kit's style."""
+    picture = Picture(figsize=size, layout="constrained")
+    axes = picture.subplots(rows, columns, **options)
+    for ax in picture.axes:
+        ax.spines[["top", "right"]].set_visible(False)
+        ax.set_prop_cycle(color=SERIES)
+    return picture, axes
+
+
+def percent(axis: Any) -> None:
+    axis.set_major_formatter(PercentFormatter(1, decimals=0))
+
+
+def title(ax: Any, text: str) -> None:
+    """A title that may hold a user's words: a $ in it is not mathematics."""
+    ax.set_title(text, parse_math=False, fontsize=11)

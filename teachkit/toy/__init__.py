@@ -1,0 +1,20 @@
+"""The experiment in the plane, where a decision boundary can be seen and robustness measured exactly."""
+
+from teachkit.toy.data import DATASETS, make_data
+from teachkit.toy.geometry import boundary_distance, class_regions
+from teachkit.toy.sweeps import ALPHAS, Sweep, sweep
+from teachkit.toy.trials import Frame, Setup, Trial, trial
+
+__all__ = [
+    "ALPHAS",
+    "DATASETS",
+    "Frame",
+    "Setup",
+    "Sweep",
+    "Trial",
+    "boundary_distance",
+    "class_regions",
+    "make_data",
+    "sweep",
+    "trial",
+]

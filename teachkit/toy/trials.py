@@ -1,0 +1,70 @@
+"""One whole experiment: data, a sweep of α, and for each α the boundary and every point's distance to it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from teachkit import losses
+from teachkit.toy.data import make_data
+from teachkit.toy.geometry import Polygons, class_regions, edge_distance
+from teachkit.toy.sweeps import Sweep, sweep
+
+REGION = (-2.0, 2.0, -1.7, 1.7)  # 0.5 or more beyond every point, so distances up to 0.5 are all found
+FRESH_PER_CLASS = 250
+NORMS = ("l2", "linf")
+
+
+@dataclass(frozen=True)
+class Setup:
+    """The arguments of `make_data` and `sweep`. The seed draws both the points and the initial weights."""
+
+    dataset: str = "ring"
+    balance: float | None = None
+    noise: float = 0.0
+    n_classes: int = 3
+    width: int = 16
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Frame:
+    """What one α led to. Distances are by norm, and 0 for a misclassified point."""
+
+    regions: list[Polygons]
+    train_distance: dict[str, np.ndarray]
+    fresh_distance: dict[str, np.ndarray]  # of unseen points, equally many from each class
+    fresh_entropy: np.ndarray
+
+
+@dataclass(frozen=True)
+class Trial:
+    x: Tensor
+    y: Tensor
+    sweep: Sweep
+    frames: dict[float, Frame]  # by α
+
+    def robust_accuracy(self, eps: float, norm: str = "l2") -> np.ndarray:
+        """For each α, the share of fresh points that are right and more than ε from the boundary."""
+        return (np.stack([frame.fresh_distance[norm] for frame in self.frames.values()]) > eps).mean(1)
+
+
+def trial(setup: Setup) -> Trial:
+    """Train and measure the nets for all of ALPHAS."""
+    name, noise, n_classes = setup.dataset, setup.noise, setup.n_classes
+    x, y = make_data(name, balance=setup.balance, noise=noise, n_classes=n_classes, seed=setup.seed)
+    count = FRESH_PER_CLASS * (int(y.max()) + 1)
+    fresh = make_data(name, count=count, balance=1, noise=noise, n_classes=n_classes, seed=setup.seed + 2**32)
+    points, labels = torch.cat([x, fresh[0]]), torch.cat([y, fresh[1]]).numpy()
+
+    nets, frames = sweep(x, y, width=setup.width, seed=setup.seed), {}
+    for alpha in nets.alphas:
+        net = nets.net(alpha)
+        regions, logits = class_regions(net, REGION), net(points)
+        right, train, unseen = logits.argmax(1).numpy() == labels, {}, {}
+        for norm in NORMS:
+            distance = np.where(right, edge_distance(points.numpy(), labels, regions, REGION, norm), 0)
+            train[norm], unseen[norm] = np.split(distance, [len(x)])
+        frames[alpha] = Frame(regions, train, unseen, losses.entropy(logits[len(x) :]).numpy())
+    return Trial(x, y, nets, frames)
