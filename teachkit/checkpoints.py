@@ -37,9 +37,7 @@ class Checkpoint:
         except RuntimeError:
             n_classes = 0
         if n_classes < data.n_classes:
-            raise ValueError(
-                f"this model was trained on {self.info['data']['name']}, and does not fit {data.name}"
-            )
+            raise ValueError(f"this model was trained on {self.info['data']['name']}, and does not fit {data.name}")
 
     def to_bytes(self) -> bytes:
         weights = {name: tensor.cpu().contiguous() for name, tensor in self.model.state_dict().items()}
@@ -102,9 +100,7 @@ def load(source: str | Path | bytes) -> Checkpoint:
         return Checkpoint(_build(info, weights), info)
     except (KeyError, TypeError, ValueError, RuntimeError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else " ".join(str(error).split())[:200]
-        raise ValueError(
-            f"{name} is not a checkpoint that teachkit {__version__} can read: {cause}"
-        ) from error
+        raise ValueError(f"{name} is not a checkpoint that teachkit {__version__} can read: {cause}") from error
 
 
 def shipped() -> list[str]:

@@ -12,9 +12,7 @@ from typer import Argument, Option
 
 from teachkit import __version__, launch, paths
 
-app = typer.Typer(
-    no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
-)
+app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 
 Device = Annotated[str, Option(help="auto, cuda, mps or cpu. auto takes the first of these that is present.")]
 
@@ -39,9 +37,7 @@ def dashboard(
 @app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
 def lab(
     context: typer.Context,
-    folder: Annotated[Path, Option(help="Where your copies of the notebooks live.")] = Path(
-        "teachkit-lessons"
-    ),
+    folder: Annotated[Path, Option(help="Where your copies of the notebooks live.")] = Path("teachkit-lessons"),
     start: Annotated[bool, Option(help="Start JupyterLab after copying.")] = True,
 ) -> None:
     """Copy the notebooks to a folder of yours, and open JupyterLab there.
@@ -56,12 +52,8 @@ def lab(
 
 @app.command()
 def train(
-    data: Annotated[
-        str, Option(help="digits (bundled), mnist, cifar10, cifar100, or an .npz file.")
-    ] = "digits",
-    loss: Annotated[
-        str, Option(help="ce, entropy (CE - alpha*H), smoothing, gce or objective11.")
-    ] = "entropy",
+    data: Annotated[str, Option(help="digits (bundled), mnist, cifar10, cifar100, or an .npz file.")] = "digits",
+    loss: Annotated[str, Option(help="ce, entropy (CE - alpha*H), smoothing, gce or objective11.")] = "entropy",
     alpha: Annotated[float, Option(help="For entropy and smoothing.")] = 1.0,
     architecture: Annotated[str | None, Option(help="lenet5, convnet or resnet18.")] = None,
     width: Annotated[int, Option(help="For convnet and resnet18.")] = 16,
@@ -112,9 +104,7 @@ def train(
             bar.set_postfix_str(f"loss {now.loss:.3f}, accuracy {now.accuracy:.1%}", refresh=False)
             bar.update(now.epoch - bar.n)
 
-        run = training.train(
-            dataset, recipe, model=parent.model if parent else None, device=chosen, report=report
-        )
+        run = training.train(dataset, recipe, model=parent.model if parent else None, device=chosen, report=report)
     checkpoint = checkpoints.from_run(run, parent)
     checkpoint.save(out)
     summary = "Test accuracy {accuracy:.2%}, mean entropy {mean_entropy:.3f}, median confidence {median_confidence:.4f}"
@@ -122,17 +112,13 @@ def train(
     if target := recipe.target_confidence(dataset.n_classes):
         print(f"The loss is least at p* = {target:.4f}")
     if run.collapsed:
-        print(
-            "The model collapsed: it gives nearly every image the same class. It is not robust; it is useless."
-        )
+        print("The model collapsed: it gives nearly every image the same class. It is not robust; it is useless.")
     print(f"Saved {out}")
 
 
 @app.command()
 def audit(
-    checkpoint: Annotated[
-        str, Argument(help="A file from `teachkit train`, or a shipped model such as mnist-ce.")
-    ],
+    checkpoint: Annotated[str, Argument(help="A file from `teachkit train`, or a shipped model such as mnist-ce.")],
     eps: Annotated[float | None, Option(help="[default: 0.1 in linf, 1.5 in l2]")] = None,
     norm: Annotated[str, Option(help="linf or l2.")] = "linf",
     data: Annotated[str, Option(help="Whose test images to attack, as in `teachkit train`.")] = "digits",
@@ -159,13 +145,35 @@ def audit(
             bar.set_description_str(doing)
 
         report = audit.audit(loaded.model.to(chosen), x, y, eps=eps, norm=norm, seed=seed, progress=progress)
-    command = (
-        f"teachkit audit {Path(checkpoint).name} --eps {eps} --norm {norm} --data {data} --samples {samples}"
-    )
+    command = f"teachkit audit {Path(checkpoint).name} --eps {eps} --norm {norm} --data {data} --samples {samples}"
     source = {"command": f"{command} --seed {seed}", "data": data, "checkpoint": loaded.info}
-    print(
-        json.dumps(report.to_dict() | source | devices.environment(chosen), indent=2) if as_json else report
-    )
+    print(json.dumps(report.to_dict() | source | devices.environment(chosen), indent=2) if as_json else report)
+
+
+@app.command()
+def reproduce(
+    name: Annotated[str | None, Argument(help="Leave it out to list the experiments.")] = None,
+    scale: Annotated[str, Option(help="quick (seconds), laptop (what ships) or paper (for a GPU).")] = "quick",
+    jobs: Annotated[int | None, Option(min=1, help="[default: one a core, or one on a GPU]")] = None,
+    device: Device = "auto",
+    out: Annotated[Path | None, Option(help="For JSON, CSV and figures. [default: in the cache folder]")] = None,
+    work: Annotated[Path | None, Option(help="For models and finished steps. [default: in the cache folder]")] = None,
+) -> None:
+    """Rerun one of the sources' experiments. If it is interrupted, the same command goes on from there."""
+    from teachkit import experiments, plots
+
+    if name is None:
+        for key, experiment in experiments.EXPERIMENTS.items():
+            print(f"{key:19}{experiment.__doc__}")
+        return
+    out = out or paths.cache() / "results" / scale
+    experiments.check(name, scale)
+    paths.check_writable(out / f"{name}.json")
+    results = experiments.reproduce(name, scale, jobs=jobs, device=device, work=work)
+    saved = results.save(out)
+    for key, picture in plots.result_figures(results).items():
+        paths.write_atomically(out / name / f"{key}.png", picture.render(dpi=110))
+    print(f"Saved {saved}, with tables and figures in {out / name}")
 
 
 def main() -> None:

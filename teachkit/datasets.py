@@ -49,12 +49,8 @@ def load(name: str | Path = "digits", *, full: bool = False) -> Dataset:
     if str(name).lower().endswith(".npz"):
         return from_npz(Path(name))
     if name not in NAMES:
-        raise ValueError(
-            f"unknown data set {str(name)!r}: choose from {', '.join(NAMES)}, or name an .npz file"
-        )
-    return (
-        digits() if name == "digits" else mnist(full=full) if name == "mnist" else cifar(str(name), full=full)
-    )
+        raise ValueError(f"unknown data set {str(name)!r}: choose from {', '.join(NAMES)}, or name an .npz file")
+    return digits() if name == "digits" else mnist(full=full) if name == "mnist" else cifar(str(name), full=full)
 
 
 def digits() -> Dataset:
@@ -102,9 +98,7 @@ def from_npz(path: Path, name: str | None = None) -> Dataset:
             stored = {key.lower(): key for key in arrays}
             x_train, y_train, x_test, y_test = (arrays[stored[key]] for key in KEYS)
         if x_train.shape[1:] != x_test.shape[1:]:
-            raise ValueError(
-                f"its training images are {x_train.shape[1:]} but its test images {x_test.shape[1:]}"
-            )
+            raise ValueError(f"its training images are {x_train.shape[1:]} but its test images {x_test.shape[1:]}")
         for x, y in ((x_train, y_train), (x_test, y_test)):
             _check_arrays(x, y)
     except KeyError as error:

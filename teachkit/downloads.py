@@ -29,9 +29,7 @@ def mnist() -> list[np.ndarray]:
         path = paths.find_data(f"MNIST/raw/{name}") or _fetch_mnist(name)
         content = path.read_bytes()
         if hashlib.md5(content, usedforsecurity=False).hexdigest() != md5:
-            raise OSError(
-                f"{path} is cut short or is not the MNIST file of that name. Delete it and try again."
-            )
+            raise OSError(f"{path} is cut short or is not the MNIST file of that name. Delete it and try again.")
         values = np.frombuffer(content, np.uint8)
         arrays.append(values[16:].reshape(-1, 28, 28) if "images" in name else values[8:])
     return arrays
@@ -49,9 +47,7 @@ def cifar(name: str) -> list[np.ndarray]:
     try:
         parts = [source(folder.parent, train=train) for train in (True, False)]
     except RuntimeError:
-        raise OSError(
-            f"a file in {folder} is missing or cut short. Delete that folder and try again."
-        ) from None
+        raise OSError(f"a file in {folder} is missing or cut short. Delete that folder and try again.") from None
     return [np.asarray(array) for part in parts for array in (part.data, part.targets)]
 
 

@@ -27,9 +27,7 @@ def dashboard(host: str, port: int, browser: bool) -> None:
     try:
         socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
     except OSError as error:
-        raise OSError(
-            f"cannot serve on {host}, port {port}: {error.strerror}. Try another --port or --host."
-        ) from None
+        raise OSError(f"cannot serve on {host}, port {port}: {error.strerror}. Try another --port or --host.") from None
     from streamlit.web.cli import main as streamlit
 
     threading.Thread(target=_announce, args=(host, port, browser), daemon=True).start()

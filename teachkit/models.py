@@ -59,15 +59,14 @@ class ResNet18(nn.Module):
 class _Residual(nn.Module):
     def __init__(self, before: int, after: int) -> None:
         super().__init__()
-        stride = after // before  # twice the channels, at half the resolution
-        self.first, self.second = (
-            _normalised_conv(before, after, 3, stride),
-            _normalised_conv(after, after, 3),
-        )
-        self.shortcut = _normalised_conv(before, after, 1, stride) if stride > 1 else nn.Identity()
+        self.stride = after // before  # twice the channels, at half the resolution
+        self.first, self.second = _normalised_conv(before, after, 3, self.stride), _normalised_conv(after, after, 3)
+        self.shortcut = _normalised_conv(before, after, 1) if self.stride > 1 else nn.Identity()
 
     def forward(self, x: Tensor) -> Tensor:
-        return (self.second(self.first(x).relu_()) + self.shortcut(x)).relu_()
+        # Sliced, not strided: on a CPU, a strided 1×1 convolution of few channels crashes in its backward pass.
+        skipped = self.shortcut(x[..., :: self.stride, :: self.stride])
+        return (self.second(self.first(x).relu_()) + skipped).relu_()
 
 
 class ToyNet(nn.Module):

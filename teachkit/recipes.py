@@ -28,9 +28,7 @@ WITH_ALPHA = ("entropy", "smoothing")
 SCHEDULES: dict[str, Callable[[float], float]] = {  # the share of the run done → the learning rate's factor
     "constant": lambda done: 1.0,
     "cosine": lambda done: (1 + math.cos(math.pi * done)) / 2,
-    "steps": lambda done: (
-        0.1 ** ((done >= 135 / 240) + (done >= 185 / 240))
-    ),  # the entropy paper's, for CIFAR
+    "steps": lambda done: 0.1 ** ((done >= 135 / 240) + (done >= 185 / 240)),  # the entropy paper's, for CIFAR
 }
 CHOICES = {
     "loss": tuple(LOSSES),

@@ -22,14 +22,10 @@ def save(
     state |= {f"model/{name}": tensor for name, tensor in model.state_dict().items()}
     for name, weight in model.named_parameters():
         state |= {f"optimizer/{name}/{kind}": tensor for kind, tensor in optimizer.state[weight].items()}
-    paths.write_atomically(
-        path, safetensors.torch.save({key: t.cpu().contiguous() for key, t in state.items()})
-    )
+    paths.write_atomically(path, safetensors.torch.save({key: t.cpu().contiguous() for key, t in state.items()}))
 
 
-def restore(
-    path: Path, model: nn.Module, optimizer: Optimizer, generator: torch.Generator
-) -> list[list[float]]:
+def restore(path: Path, model: nn.Module, optimizer: Optimizer, generator: torch.Generator) -> list[list[float]]:
     """Put the saved state into all three, and return the history."""
     try:
         state = safetensors.torch.load(path.read_bytes())
@@ -41,7 +37,5 @@ def restore(
         if key.startswith("optimizer/"):
             _, name, kind = key.split("/")
             weight = model.get_parameter(name)  # a fused optimiser needs its state laid out like the weight
-            optimizer.state[weight][kind] = (
-                torch.empty_like(weight).copy_(tensor) if tensor.ndim else tensor.to(weight)
-            )
+            optimizer.state[weight][kind] = torch.empty_like(weight).copy_(tensor) if tensor.ndim else tensor.to(weight)
     return state["history"].tolist()

@@ -80,17 +80,13 @@ def train(
             with mixed_precision(device):
                 logits = model(inputs)
             loss = LOSSES[recipe.loss](logits.to(inputs.dtype), labels, recipe.alpha)
-            optimizer.param_groups[0]["lr"] = recipe.learning_rate * SCHEDULES[recipe.schedule](
-                (step - 1) / steps
-            )
+            optimizer.param_groups[0]["lr"] = recipe.learning_rate * SCHEDULES[recipe.schedule]((step - 1) / steps)
             optimizer.zero_grad()
             loss.backward()
             optimizer.step()
 
             recent.append((loss.detach(), logits.argmax(1) == labels))
-            if (
-                len(recent) == REPORT_EVERY or step % per_epoch == 0
-            ):  # only here does a GPU have to wait for us
+            if len(recent) == REPORT_EVERY or step % per_epoch == 0:  # only here does a GPU have to wait for us
                 run.history.append(_summarise(step / per_epoch, recent))
                 run.seconds, recent = time.perf_counter() - started, []
                 if report is not None:
@@ -109,9 +105,7 @@ def crop_and_flip(x: Tensor, generator: torch.Generator) -> Tensor:
     top, left, mirror = (torch.randint(n, (len(x), 1), generator=generator).to(x.device) for n in (9, 9, 2))
     images, down, across = (torch.arange(n, device=x.device) for n in (len(x), *x.shape[2:]))
     rows, columns = top + down, left + torch.where(mirror == 1, across.flip(0), across)
-    return F.pad(x, (4, 4, 4, 4))[images[:, None, None], :, rows[:, :, None], columns[:, None]].permute(
-        0, 3, 1, 2
-    )
+    return F.pad(x, (4, 4, 4, 4))[images[:, None, None], :, rows[:, :, None], columns[:, None]].permute(0, 3, 1, 2)
 
 
 def _worst_case(

@@ -23,9 +23,7 @@ def explore(draw: Callable[..., Picture], **controls: tuple[Any, Any]) -> None:
         return draw(**{name: widget.value for name, widget in widgets.items()})._repr_png_()
 
     still, size = picture()
-    image = ipywidgets.Image(
-        value=still, format="png", layout={"width": f"{size['width']}px", "max_width": "100%"}
-    )
+    image = ipywidgets.Image(value=still, format="png", layout={"width": f"{size['width']}px", "max_width": "100%"})
     for widget in widgets.values():
         widget.observe(lambda _: setattr(image, "value", picture()[0]), "value")
     box = ipywidgets.VBox([ipywidgets.HBox(list(widgets.values()), layout={"flex_flow": "wrap"}), image])
@@ -37,6 +35,4 @@ def _control(label: str, options: Any, start: Any) -> ipywidgets.ValueWidget:
     if isinstance(start, str):
         return ipywidgets.Dropdown(options=list(options), value=start, description=label)
     labelled = [(f"{value:g}", value) for value in options]
-    return ipywidgets.SelectionSlider(
-        options=labelled, value=start, description=label, continuous_update=False
-    )
+    return ipywidgets.SelectionSlider(options=labelled, value=start, description=label, continuous_update=False)

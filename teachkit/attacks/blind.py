@@ -29,9 +29,7 @@ def noise(
         points, rows = task.x.clone(), task.rows()
         for _ in range(tries):
             rows = rows[~task[rows].fooled(points[rows])]
-            points[rows] = ball.project(
-                task.x[rows] + eps * ball.direction(task[rows].normal()), task.x[rows]
-            )
+            points[rows] = ball.project(task.x[rows] + eps * ball.direction(task[rows].normal()), task.x[rows])
         return task.result(points, norm)
 
 

@@ -55,6 +55,7 @@ def _descend(
     done = task.fooled(task.x) & (confidence == 0)
     best, smallest = task.x.clone(), torch.full_like(c, math.inf).masked_fill(done, 0)
     w, rows, reviewed = _unsquash(task.x, bounds), task.rows()[~done], torch.full_like(c, math.inf)
+    lowest = reviewed.clone()
     adam = torch.optim.Adam([w], step_size, fused=True)
     for step in range(steps):
         if len(rows) == 0:
@@ -70,9 +71,9 @@ def _descend(
 
         closer = won & (lead >= confidence) & (squared < smallest[rows])
         best[rows[closer]], smallest[rows[closer]] = points[closer], squared[closer]
+        lowest[rows] = torch.minimum(lowest[rows], loss)
         if step % math.ceil(steps / 10) == 0:  # a sample whose loss has stopped falling leaves the run
-            falling = loss < 0.9999 * reviewed[rows]
-            reviewed[rows], rows = loss, rows[falling]
+            rows, reviewed = rows[lowest[rows] < 0.9999 * reviewed[rows]], lowest.clone()
     return best, smallest
 
 
@@ -82,8 +83,4 @@ def _squash(w: Tensor, bounds: Bounds) -> Tensor:
 
 
 def _unsquash(x: Tensor, bounds: Bounds) -> Tensor:
-    return (
-        x.clone()
-        if bounds is None
-        else ((2 * (x - bounds[0]) / (bounds[1] - bounds[0]) - 1) * 0.9999).atanh()
-    )
+    return x.clone() if bounds is None else ((2 * (x - bounds[0]) / (bounds[1] - bounds[0]) - 1) * 0.9999).atanh()

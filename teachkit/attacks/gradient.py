@@ -56,9 +56,7 @@ def mim(
     **options: Unpack[Options],
 ) -> AttackResult:
     """Momentum iterative method (Dong et al., 2018): BIM along a running sum of the gradients."""
-    return pgd(
-        model, x, y, eps=eps, steps=steps, step_size=step_size, decay=decay, random_start=False, **options
-    )
+    return pgd(model, x, y, eps=eps, steps=steps, step_size=step_size, decay=decay, random_start=False, **options)
 
 
 def pgd(

@@ -32,9 +32,7 @@ def jsma(
     if target is None:
         raise ValueError("JSMA needs a target class")
     if not 0 <= budget <= 1 or not 0 < abs(change) < math.inf:
-        raise ValueError(
-            f"budget must lie in [0, 1] and change must be finite and not 0, not {budget} and {change}"
-        )
+        raise ValueError(f"budget must lie in [0, 1] and change must be finite and not 0, not {budget} and {change}")
     limit = math.copysign(math.inf, change) if bounds is None else bounds[change > 0]
     with attacking(model, x, y, bounds, target) as task:
         pixels, rows, path = task.x.flatten(1).clone(), task.rows(), [task.x]

@@ -42,9 +42,7 @@ def square(
         height, width = x.shape[-2] if x.ndim > 2 else 1, x.shape[-1]
         shape = (math.prod(x.shape[1:-2]), height, width)
         stripes = task.signs(len(x), shape[0], 1, width).expand(-1, *shape).reshape(x.shape)
-        points = ball.project(
-            task.x + eps * ball.direction(stripes) if start is None else task.like_x(start), task.x
-        )
+        points = ball.project(task.x + eps * ball.direction(stripes) if start is None else task.like_x(start), task.x)
         points = torch.where(per_sample(task.fooled(task.x), points), task.x, points)
         rows, path = task.rows()[~task.fooled(points)], [points.clone()]
         part, here = task[rows], points[rows]
@@ -71,6 +69,8 @@ def square(
 
 def _redraw(task: Task, ball: Ball, images: Tensor, pixels: float) -> Tensor:
     """New proposals for (B, C, H, W) images, changed in a square of about that many pixels."""
+    if ball.norm == "l2" and images.shape[2] > 1:
+        pixels = max(pixels, 25)  # a smaller square holds too little of the budget to matter
     clean, window = task.x.reshape(images.shape), _window(task, images, pixels)
     signs = task.signs(*images.shape[:2], 1, 1)
     if ball.norm == "linf":  # the square goes to one end of its range in each channel, or else to the other

@@ -139,9 +139,7 @@ def _check_inputs(model: nn.Module, x: Tensor, bounds: Bounds) -> None:
     if not isinstance(x, Tensor) or x.ndim < 2:
         raise ValueError("x must be a torch tensor that holds a batch, of shape (B, ...)")
     if x.dtype not in (torch.float32, torch.float64):
-        advice = (
-            "half precision is too coarse to stay within eps" if x.is_floating_point() else "divide by 255"
-        )
+        advice = "half precision is too coarse to stay within eps" if x.is_floating_point() else "divide by 255"
         raise ValueError(f"x must be float32 or float64, not {x.dtype} ({advice})")
     weight = next(model.parameters(), x)
     if (weight.dtype, weight.device) != (x.dtype, x.device):
@@ -170,11 +168,7 @@ def _count_classes(model: nn.Module, x: Tensor) -> int:
 def _labels(name: str, labels: Tensor, x: Tensor, n_classes: int) -> Tensor:
     labels = torch.as_tensor(labels)
     if labels.shape != (len(x),) or (labels.is_floating_point() and len(x)):
-        raise ValueError(
-            f"{name} must hold {len(x)} class indices, not {labels.dtype} of shape {tuple(labels.shape)}"
-        )
+        raise ValueError(f"{name} must hold {len(x)} class indices, not {labels.dtype} of shape {tuple(labels.shape)}")
     if ((labels < 0) | (labels >= n_classes)).any():
-        raise ValueError(
-            f"{name} must lie from 0 to {n_classes - 1}, since the model has {n_classes} classes"
-        )
+        raise ValueError(f"{name} must lie from 0 to {n_classes - 1}, since the model has {n_classes} classes")
     return labels.to(x.device, torch.long, copy=True)

@@ -3,15 +3,16 @@
 Most compare ordinary PGD, on cross-entropy, with something that should never beat it.
 """
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
 from teachkit import attacks
 from teachkit.attacks.ball import Ball, length
-from teachkit.attacks.task import Task
+from teachkit.attacks.task import AttackResult, Task
 
 PROBES = 64  # the comparisons use this many rightly classified samples
-NOTABLE = 0.05  # a sign needs this share of the samples, and two at least: one can be luck
 
 EXPLANATIONS = {
     "collapse": (
@@ -64,35 +65,38 @@ EXPLANATIONS = {
 
 
 def returns_probabilities(outputs: Tensor) -> bool:
-    return bool((outputs >= 0).all() and ((outputs.sum(1) - 1).abs() < 1e-4).all())
-
-
-def notable(count: int | Tensor, samples: int) -> bool:
-    return int(count) >= max(min(2, samples), NOTABLE * samples, 1)
+    return bool(len(outputs) and (outputs >= 0).all() and ((outputs.sum(1) - 1).abs() < 1e-4).all())
 
 
 def probe(task: Task, ball: Ball, seed: int) -> dict[str, bool]:
-    """The signs that show without the audit's stages, on samples that the model gets right."""
-    model, x, y = task.model, task.x[:PROBES], task.y[:PROBES]
-    shared = {"norm": ball.norm, "bounds": ball.bounds, "seed": seed}
+    """The signs that show without the audit's stages. The model must be right on the task's samples."""
+    task = task[task.rows()[:PROBES]]
 
-    def pgd(eps: float) -> Tensor:
-        return attacks.pgd(model, x, y, eps=eps, early_stop=True, **shared).success  # type: ignore[arg-type]
+    def fooled(attack: Callable[..., AttackResult], eps: float, **options: bool) -> Tensor:
+        return attack(task.model, task.x, task.y, **vars(ball) | {"eps": eps, "seed": seed} | options).success
 
-    fgsm, noise = (
-        attack(model, x, y, eps=ball.eps, **shared).success for attack in (attacks.fgsm, attacks.noise)
-    )  # type: ignore[operator]
-    usual, gradient = pgd(ball.eps), task[task.rows()[:PROBES]].slope(x, "ce")[2]
+    pgd = fooled(attacks.pgd, ball.eps, early_stop=True)
     counts = {
-        "zero-gradient": (length(gradient, "linf") == 0).sum(),
-        "one-step": fgsm.sum() - usual.sum(),
-        "noise": (noise & ~usual).sum(),
-        "rising": usual.sum() - pgd(2 * ball.eps).sum(),
+        "zero-gradient": (length(task.slope(task.x, "ce")[2], "linf") == 0).sum(),
+        "one-step": fooled(attacks.fgsm, ball.eps).sum() - pgd.sum(),
+        "noise": (fooled(attacks.noise, ball.eps) & ~pgd).sum() // 2,  # twice as many: in few dimensions, luck is cheap
+        "rising": pgd.sum() - fooled(attacks.pgd, 2 * ball.eps, early_stop=True).sum(),
     }
     if ball.bounds is not None:
-        counts["unbounded"] = (
-            ~pgd(float(length(torch.full_like(x[:1], ball.bounds[1] - ball.bounds[0]), ball.norm)))
-        ).sum()
-    return {"random": not torch.allclose(model(x), model(x), rtol=1e-3, atol=1e-4)} | {
-        sign: notable(count, len(x)) for sign, count in counts.items()
+        diameter = float(length(torch.full_like(task.x[:1], ball.bounds[1] - ball.bounds[0]), ball.norm))
+        counts["unbounded"] = (~fooled(attacks.pgd, diameter, early_stop=True)).sum()
+    steady = torch.allclose(task.model(task.x), task.model(task.x), rtol=1e-3, atol=1e-4)
+    return {"random": not steady} | {sign: _notable(int(count), len(task)) for sign, count in counts.items()}
+
+
+def from_stages(fallen: dict[str, int], samples: int) -> dict[str, bool]:
+    """The signs in how many samples fell at each stage."""
+    return {
+        "weak-loss": _notable(fallen["APGD"] + fallen["targeted APGD"], samples, 0.15),  # any net loses a few here
+        "black-box": _notable(fallen["Square"] + fallen.get("transfer", 0), samples),
     }
+
+
+def _notable(count: int, samples: int, share: float = 0.05) -> bool:
+    """A sign needs this share of the samples, and two at least, since one can be luck."""
+    return count >= max(min(2, samples), share * samples)

@@ -57,9 +57,7 @@ class AuditReport:
 
     def to_dict(self) -> dict[str, Any]:
         """Everything but the adversarial inputs, ready for JSON."""
-        stages = [
-            vars(stage) | {"accuracy": stage.accuracy, "interval": stage.interval} for stage in self.stages
-        ]
+        stages = [vars(stage) | {"accuracy": stage.accuracy, "interval": stage.interval} for stage in self.stages]
         return {
             "format": 1,
             **{"eps": self.eps, "norm": self.norm, "seed": self.seed, "samples": len(self.robust)},
@@ -72,17 +70,14 @@ class AuditReport:
 
     def __repr__(self) -> str:
         table = [
-            f"{name:<16}{accuracy:>9}{interval:>18}{seconds:>9}"
-            for name, accuracy, interval, seconds in self._rows()
+            f"{name:<16}{accuracy:>9}{interval:>18}{seconds:>9}" for name, accuracy, interval, seconds in self._rows()
         ]
         notes = [self._conclusion(), *(f"Warning: {warning}" for warning in self.warnings)]
         return "\n\n".join([self._heading(), "\n".join(table), *(textwrap.fill(note, 88) for note in notes)])
 
     def _repr_html_(self) -> str:
         cells = ["".join(f"<td>{cell}</td>" for cell in row) for row in self._rows()]
-        table = (
-            f"<thead><tr>{cells[0].replace('td>', 'th>')}</tr></thead><tr>{'</tr><tr>'.join(cells[1:])}</tr>"
-        )
+        table = f"<thead><tr>{cells[0].replace('td>', 'th>')}</tr></thead><tr>{'</tr><tr>'.join(cells[1:])}</tr>"
         warnings = [html.escape(warning).replace(". ", ".</b> ", 1) for warning in self.warnings]
         return (
             f'<p><b>{self._heading()}</b></p><table style="margin-left:0;font-size:1em">{table}</table>'

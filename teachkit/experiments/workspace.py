@@ -3,12 +3,38 @@
 import functools
 import hashlib
 import json
-from dataclasses import asdict, dataclass
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from teachkit import checkpoints, datasets, training
+import torch
+from torch import Tensor, nn
+
+from teachkit import __version__, checkpoints, datasets, devices, paths, training
 from teachkit.experiments.zoo import Spec
+
+Rows = list[dict[str, Any]]
+
+
+class Subject(NamedTuple):
+    """A trained model and its test set, on the device."""
+
+    model: nn.Module
+    x: Tensor
+    y: Tensor
+    info: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Job:
+    """`measure(*subjects, **settings)` gives rows for a table. Each row also gets the labels."""
+
+    table: str
+    measure: Callable[..., Rows]
+    specs: tuple[Spec, ...] = ()
+    settings: dict[str, Any] = field(default_factory=dict)
+    labels: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -27,6 +53,23 @@ class Workspace:
             state.unlink(missing_ok=True)
         return checkpoints.load(path)
 
+    def outcome(self, job: Job) -> dict[str, Any]:
+        """The job's rows, and where they were computed: from the folder, or else measured now."""
+        key = digest([[identity(spec) for spec in job.specs], job.settings, self.device, __version__])
+        path = self.folder / f"{job.measure.__name__}-{key}.json"
+        if not path.exists():
+            rows = job.measure(*map(self._subject, job.specs), **job.settings)
+            outcome = {"rows": rows, **devices.environment(torch.device(self.device))}
+            paths.write_atomically(path, json.dumps(outcome).encode())
+        try:
+            return json.loads(path.read_bytes())
+        except ValueError as error:
+            raise OSError(f"{path} is damaged. Delete it, and it is measured again.") from error
+
+    def _subject(self, spec: Spec) -> Subject:
+        checkpoint, x, y = self.checkpoint(spec), data(spec).x_test, data(spec).y_test
+        return Subject(checkpoint.model.to(self.device), x.to(self.device), y.to(self.device), checkpoint.info)
+
 
 def data(spec: Spec) -> datasets.Dataset:
     return _load(spec.data, spec.full)[0]
@@ -34,9 +77,7 @@ def data(spec: Spec) -> datasets.Dataset:
 
 def identity(spec: Spec) -> str:
     """A short hash of all that decides a model's weights."""
-    return digest(
-        [asdict(spec.recipe), _load(spec.data, spec.full)[1], spec.parent and identity(spec.parent)]
-    )
+    return digest([asdict(spec.recipe), _load(spec.data, spec.full)[1], spec.parent and identity(spec.parent)])
 
 
 def digest(value: Any) -> str:

@@ -30,9 +30,7 @@ def mnist(scale: str, loss: str, alpha: float = 1.0, seed: int = 0) -> Spec:
     """LeNet-5 with the entropy paper's recipe. `quick` makes do with a few of the bundled digits."""
     name = f"mnist-{loss}" + (f"-{alpha:g}" if alpha != 1 else "") + (f"-seed{seed}" if seed else "")
     data, changes = ("digits", {"samples": 1000, "epochs": 3}) if scale == "quick" else ("mnist", {})
-    return Spec(
-        name, data, Recipe.for_data(data, loss=loss, alpha=alpha, seed=seed, **changes), scale == "paper"
-    )
+    return Spec(name, data, Recipe.for_data(data, loss=loss, alpha=alpha, seed=seed, **changes), scale == "paper")
 
 
 def mnist_adversarial(scale: str, loss: str) -> Spec:
@@ -45,9 +43,7 @@ def mnist_adversarial(scale: str, loss: str) -> Spec:
         paper={"epochs": 10, "attack_steps": 40, "attack_step_size": 0.1},
     )
     recipe = replace(parent.recipe, alpha=0.8, eps=0.3, **changes)
-    return replace(
-        parent, name="mnist-pgd" + ("" if loss == "ce" else f"-{loss}"), recipe=recipe, parent=parent
-    )
+    return replace(parent, name="mnist-pgd" + ("" if loss == "ce" else f"-{loss}"), recipe=recipe, parent=parent)
 
 
 def cifar(scale: str, data: str, loss: str, alpha: float = 4.0) -> Spec:
@@ -55,7 +51,7 @@ def cifar(scale: str, data: str, loss: str, alpha: float = 4.0) -> Spec:
     changes = at(
         scale,
         quick={"width": 2, "samples": 128, "epochs": 1, "batch_size": 32},
-        laptop={"samples": 10_000},
+        laptop={},
         paper={"width": 64, "epochs": 240},
     )
     recipe = Recipe.for_data(data, loss=loss, alpha=alpha, **changes)
@@ -79,9 +75,7 @@ def cifar_adversarial(scale: str, loss: str) -> Spec:
         paper={"epochs": 40, "attack_steps": 7, "learning_rate": 0.001, "schedule": "constant"},
     )
     recipe = replace(parent.recipe, eps=CIFAR_EPS, attack_step_size=2 / 255, **changes)
-    return replace(
-        parent, name="cifar10-pgd" + ("" if loss == "ce" else f"-{loss}"), recipe=recipe, parent=parent
-    )
+    return replace(parent, name="cifar10-pgd" + ("" if loss == "ce" else f"-{loss}"), recipe=recipe, parent=parent)
 
 
 def convnet(scale: str, width: int, trained_on: str, seed: int = 0) -> Spec:
@@ -92,9 +86,7 @@ def convnet(scale: str, width: int, trained_on: str, seed: int = 0) -> Spec:
         laptop={"samples": 12_000, "epochs": 3, "attack_steps": 7},
         paper={"epochs": 84, "attack_steps": 40, "attack_step_size": 0.01, "learning_rate": 1e-4},
     )
-    base = Recipe(
-        loss="ce", architecture="convnet", optimizer="adam", learning_rate=0.002, batch_size=50, eps=0.3
-    )
+    base = Recipe(loss="ce", architecture="convnet", optimizer="adam", learning_rate=0.002, batch_size=50, eps=0.3)
     inputs = {"clean": {"eps": 0.0}, "FGSM": {"attack_steps": 1}, "PGD": {}, "PGD, no ramp": {"ramp": 0.0}}
     recipe = replace(base, width=width, seed=seed, **changes | inputs[trained_on])
     name = f"convnet{width}-{trained_on.lower().replace(', no ', '-no-')}" + (f"-seed{seed}" if seed else "")

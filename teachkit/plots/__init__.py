@@ -3,6 +3,7 @@
 from teachkit.plots.digits import attack_story, digit_rows, training_curves
 from teachkit.plots.formulas import simplex, theorem1
 from teachkit.plots.plane import boundaries, robustness_by_alpha
+from teachkit.plots.results import result_figures
 from teachkit.plots.robustness import accuracy_bars, audit_stages
 from teachkit.plots.style import Picture, figure
 
@@ -14,6 +15,7 @@ __all__ = [
     "boundaries",
     "digit_rows",
     "figure",
+    "result_figures",
     "robustness_by_alpha",
     "simplex",
     "theorem1",

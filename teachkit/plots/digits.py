@@ -15,9 +15,7 @@ from teachkit.training import Progress
 
 def digit_rows(rows: Mapping[str, tuple[Tensor, Tensor]], y: Tensor) -> Picture:
     """A row for each {name: (images, the model's answers)}. A wrong answer is marked with a cross."""
-    picture, axes = figure(
-        len(rows), len(y), size=(8, len(rows) * (0.32 + 6.8 / max(len(y), 6))), squeeze=False
-    )
+    picture, axes = figure(len(rows), len(y), size=(8, len(rows) * (0.32 + 6.8 / max(len(y), 6))), squeeze=False)
     for line, (name, (images, answers)) in zip(axes, rows.items(), strict=True):
         for ax, image, answer, truth in zip(line, images, answers.tolist(), y.tolist(), strict=True):
             _image(ax, image)
@@ -41,16 +39,12 @@ def training_curves(history: Sequence[Progress], epochs: int, test: Evaluation) 
     right.stairs(counts / counts.sum(), edges, fill=True, color=CHOSEN)
     right.set(xlim=(0, most), xlabel="nats")
     percent(right.yaxis)
-    for ax, name in zip(
-        picture.axes, ("training loss", "training accuracy", "entropy on test images"), strict=True
-    ):
+    for ax, name in zip(picture.axes, ("training loss", "training accuracy", "entropy on test images"), strict=True):
         title(ax, name)
     return picture
 
 
-def attack_story(
-    original: Tensor, adversarial: Tensor, along: Evaluation, step_name: str = "step"
-) -> Picture:
+def attack_story(original: Tensor, adversarial: Tensor, along: Evaluation, step_name: str = "step") -> Picture:
     """One (C, H, W) image attacked. `along` is the model's output on the original, then along the path."""
     picture, _ = figure(size=(8, 3.9))
     picture.clear()

@@ -52,9 +52,7 @@ def theorem1(predictions: np.ndarray, p: float) -> Picture:
     formula = float(theory.objective_floor(1 / n_classes, n_classes))
     ax.axhline(formula, color=FOOLED, ls="--", lw=2, label="the bound" if n_classes > 2 else "the formula")
     ax.axvline(1 / n_classes, color="black", ls=":", lw=1, label="p = 1/N")
-    ax.plot(
-        p, theory.objective_floor(p, n_classes), "o", color=CHOSEN, mec="white", ms=12, label=f"p = {p:g}"
-    )
+    ax.plot(p, theory.objective_floor(p, n_classes), "o", color=CHOSEN, mec="white", ms=12, label=f"p = {p:g}")
     ax.set(xlabel="p, the true class's probability", ylabel="objective (11), −U", xlim=(-0.01, 1.01))
     picture.legend(loc="outside right center", frameon=False, markerscale=1.3)
     return picture

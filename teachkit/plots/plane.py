@@ -1,6 +1,7 @@
 """Pictures of the experiment in the plane."""
 
 from collections.abc import Mapping, Sequence
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -22,18 +23,18 @@ def boundaries(
     eps: float = 0.0,
     norm: str = "l2",
 ) -> Picture:
-    """A panel for each {title: regions}, with the points. Given each panel's distances, it adds the ε-balls."""
+    """A panel for each {title: regions}, with the points and their ε-balls. Distances mark those that flip."""
     picture, axes = figure(1, len(panels), size=(min(8, 3.6 * len(panels)), 3.4), squeeze=False)
     for index, (ax, (name, regions)) in enumerate(zip(axes[0], panels.items(), strict=True)):
-        for label, rings in enumerate(regions):
+        for rings, colour in zip(regions, cycle(CLASS_COLOURS)):
             outline = Path.make_compound_path(*(Path(ring, closed=True) for ring in rings))
-            colour, marker = CLASS_COLOURS[label % 6], CLASS_MARKERS[label % 6]
             ax.add_patch(PathPatch(outline, facecolor=(colour, 0.2), edgecolor="black", lw=1.5))
+        for label, colour, marker in zip(range(int(y.max()) + 1), cycle(CLASS_COLOURS), cycle(CLASS_MARKERS)):
             ax.plot(*x[y == label].T.tolist(), marker, color=colour, mec="white", mew=0.5, ms=5, zorder=3)
+        flips = np.zeros(len(x), bool) if distances is None else np.asarray(distances[index]) <= eps
+        for point, flipped in zip(x.tolist(), flips, strict=True):
+            ax.add_patch(_ball(point, eps, norm, flipped))
         if distances is not None:
-            flips = np.asarray(distances[index]) <= eps
-            for point, flipped in zip(x.tolist(), flips, strict=True):
-                ax.add_patch(_ball(point, eps, norm, flipped))
             ax.set_xlabel(f"{flips.sum()} of {len(x)} points can be flipped (bold)")
         ax.set(xlim=(-1.3, 1.3), ylim=(-1.3, 1.3), aspect=1, xticks=[], yticks=[])
         ax.spines[:].set_visible(False)
@@ -62,8 +63,4 @@ def _ball(point: list[float], eps: float, norm: str, flipped: bool) -> Circle | 
     bold = {"edgecolor": FOOLED, "facecolor": (FOOLED, 0.3), "lw": 2, "zorder": 2}
     look: dict[str, Any] = bold if flipped else {"edgecolor": (0, 0, 0, 0.25), "fill": False, "lw": 0.6}
     x, y = point
-    return (
-        Circle((x, y), eps, **look)
-        if norm == "l2"
-        else Rectangle((x - eps, y - eps), 2 * eps, 2 * eps, **look)
-    )
+    return Circle((x, y), eps, **look) if norm == "l2" else Rectangle((x - eps, y - eps), 2 * eps, 2 * eps, **look)

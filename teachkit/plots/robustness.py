@@ -14,13 +14,14 @@ def accuracy_bars(models: Mapping[str, Mapping[str, float]], *, height: float = 
     width = 0.8 / len(models)
     for index, (name, accuracy) in enumerate(models.items()):
         places = np.arange(len(accuracy)) + (index - (len(models) - 1) / 2) * width
+        decimals = int(len(models) * len(places) <= 14)
         bars = ax.bar(places, list(accuracy.values()), width * 0.94, label=name)
-        ax.bar_label(bars, fmt=lambda value: f"{100 * value:.{int(len(models) * len(places) <= 14)}f}")
+        ax.bar_label(bars, [f"{100 * value:.{decimals}f}" for value in accuracy.values()])
         ax.set_xticks(range(len(accuracy)), list(accuracy))
     ax.set(ylabel="accuracy", ylim=(0, 1.14), yticks=(0, 0.5, 1))
     percent(ax.yaxis)
     for text in picture.legend(
-        loc="outside upper center", ncols=min(len(models), 4), frameon=False
+        loc="outside upper center", ncols=min(len(models), 4 if max(map(len, models)) < 19 else 3), frameon=False
     ).get_texts():
         text.set_parse_math(False)
     return picture

@@ -13,9 +13,7 @@ REACH = 1.2  # no coordinate goes beyond ± this, whatever the noise
 
 def _ring(label: int, count: int, n_classes: int, random: Generator) -> np.ndarray:
     inner, outer = (0.0, 0.35) if label == 0 else (0.65, 1.0)
-    return np.sqrt(random.uniform(inner**2, outer**2, (count, 1))) * _circle(
-        random.uniform(0, 2 * np.pi, count)
-    )
+    return np.sqrt(random.uniform(inner**2, outer**2, (count, 1))) * _circle(random.uniform(0, 2 * np.pi, count))
 
 
 def _bands(label: int, count: int, n_classes: int, random: Generator) -> np.ndarray:
@@ -75,15 +73,11 @@ def make_data(
     count = 30 * n_classes if count is None else count
     balance = DATASETS[name].balance if balance is None else balance
     if not (count >= n_classes and 0 < balance < np.inf and 0 <= noise < np.inf):
-        raise ValueError(
-            f"need count ≥ {n_classes}, balance > 0 and noise ≥ 0, not {count}, {balance} and {noise}"
-        )
+        raise ValueError(f"need count ≥ {n_classes}, balance > 0 and noise ≥ 0, not {count}, {balance} and {noise}")
 
     scarce = int(np.clip(round(count * balance / (balance + n_classes - 1)), 1, count - n_classes + 1))
     y = np.sort(np.r_[[0] * scarce, 1 + np.arange(count - scarce) % (n_classes - 1)])
     random = np.random.default_rng(seed)
-    x = np.vstack(
-        [DATASETS[name].draw(label, size, n_classes, random) for label, size in enumerate(np.bincount(y))]
-    )
+    x = np.vstack([DATASETS[name].draw(label, size, n_classes, random) for label, size in enumerate(np.bincount(y))])
     x = (x + random.normal(0, noise, x.shape)).clip(-REACH, REACH)
     return torch.tensor(x, dtype=torch.float32), torch.tensor(y, dtype=torch.long)

@@ -54,19 +54,13 @@ def class_regions(model: nn.Module, region: ArrayLike, *, cells: int = 400) -> l
     across, up, grid = _grid(_box(region), cells)
     grid = grid.to(next(model.parameters(), grid))
     with evaluating(model):
-        logits = (
-            torch.cat([model(part).T for part in grid.split(8192)], 1).cpu().view(-1, len(up), len(across))
-        )
+        logits = torch.cat([model(part).T for part in grid.split(8192)], 1).cpu().view(-1, len(up), len(across))
     regions = []
     for label, own in enumerate(logits):
         rival = functools.reduce(torch.maximum, [other for i, other in enumerate(logits) if i != label])
-        tracer = contourpy.contour_generator(
-            across, up, (own - rival).numpy(), fill_type="ChunkCombinedOffset"
-        )
+        tracer = contourpy.contour_generator(across, up, (own - rival).numpy(), fill_type="ChunkCombinedOffset")
         (corners,), (offsets,) = tracer.filled(0, np.inf)  # type: ignore[misc]
-        regions.append(
-            [] if corners is None else [_simplify(ring) for ring in np.split(corners, offsets[1:-1])]
-        )
+        regions.append([] if corners is None else [_simplify(ring) for ring in np.split(corners, offsets[1:-1])])
     return regions
 
 
@@ -104,9 +98,7 @@ def _simplify(ring: np.ndarray) -> np.ndarray:
 @functools.lru_cache(maxsize=2)
 def _grid(box: Box, cells: int) -> tuple[np.ndarray, np.ndarray, Tensor]:
     cell = max(box[1] - box[0], box[3] - box[2]) / cells
-    across, up = (
-        np.linspace(low, high, max(2, round((high - low) / cell) + 1)) for low, high in (box[:2], box[2:])
-    )
+    across, up = (np.linspace(low, high, max(2, round((high - low) / cell) + 1)) for low, high in (box[:2], box[2:]))
     return across, up, torch.tensor(np.stack(np.meshgrid(across, up), -1).reshape(-1, 2), dtype=torch.float32)
 
 

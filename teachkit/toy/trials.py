@@ -61,7 +61,7 @@ def trial(setup: Setup) -> Trial:
     nets, frames = sweep(x, y, width=setup.width, seed=setup.seed), {}
     for alpha in nets.alphas:
         net = nets.net(alpha)
-        regions, logits = class_regions(net, REGION), net(points)
+        regions, logits = class_regions(net, REGION, cells=260), net(points)
         right, train, unseen = logits.argmax(1).numpy() == labels, {}, {}
         for norm in NORMS:
             distance = np.where(right, edge_distance(points.numpy(), labels, regions, REGION, norm), 0)

@@ -1,0 +1,24 @@
+"""The dashboard. Start it with `teachkit dashboard`."""
+
+import streamlit as st
+
+PAGES = {
+    "boundaries": "Boundaries",
+    "train": "Train",
+    "theorem": "Theorem 1",
+    "attack": "Attack",
+    "audit": "Audit",
+    "results": "Results",
+}
+
+st.set_page_config(page_title="teachkit", layout="wide", initial_sidebar_state=250)
+# Streamlit's margins would push the pictures off a 1280×720 projector.
+st.html("""<style>
+  [data-testid="stMainBlockContainer"] { padding: 3.7rem 1.5rem 1rem; max-width: 1700px }
+  [data-testid="stMainBlockContainer"] > [data-testid="stVerticalBlock"] { gap: 0.5rem }
+  [data-testid="stMainBlockContainer"] p { font-size: 1.1rem; line-height: 1.35 }
+  [data-testid="stSidebarHeader"] { height: 2rem; margin: 0 }
+  [data-testid="stSidebarUserContent"] { padding-bottom: 1rem }
+  [data-testid="stSidebar"] [data-testid="stWidgetLabel"] p, [data-testid="stTopNavLink"] p { font-size: 1.05rem }
+</style>""")
+st.navigation([st.Page(f"views/{name}.py", title=title) for name, title in PAGES.items()], position="top").run()

@@ -1,0 +1,84 @@
+// The whole sweep arrives once (see frames.py), so the pictures follow the sliders with no trip to the server.
+
+// matplotlib's marker letters, as paths around the origin.
+const MARKERS = {
+  o: "M-1,0a1,1 0 1 0 2,0a1,1 0 1 0-2,0",
+  s: "M-.85,-.85h1.7v1.7h-1.7Z",
+  "^": "M0,1.2L1.1,-.8H-1.1Z",
+  D: "M0,1.2L1.2,0L0,-1.2L-1.2,0Z",
+  v: "M0,-1.2L1.1,.8H-1.1Z",
+  P: "M-.4,-1.1h.8v.7h.7v.8h-.7v.7h-.8v-.7h-.7v-.8h.7Z",
+};
+
+export default function ({ data, parentElement: root, setStateValue }) {
+  const find = (selector) => root.querySelector(selector);
+  const [maps, counts] = [root.querySelectorAll(".map"), root.querySelectorAll(".count")];
+  const view = find(".view"); // it outlives this call, which is repeated whenever the data changes
+  const report = (more) => setStateValue("sliders", { alpha: alpha.value(), eps: eps.value(), ...more });
+  const alpha = slider(find("#alpha"), data.alphas, data.alpha, move, () => report());
+  const eps = slider(find("#eps"), data.epsilons, data.eps, move, () => report());
+
+  const points = data.points.map(([x, y], i) => {
+    const [colour, marker] = [data.colours[data.labels[i]], MARKERS[data.markers[data.labels[i]]]];
+    return `<path class="point" fill="${colour}" d="${marker}" transform="translate(${x},${y}) scale(.045)"/>`;
+  });
+
+  function ball([x, y], flips) {
+    const [r, kind] = [eps.value(), flips ? "ball flips" : "ball"];
+    if (data.norm === "l2") return `<circle class="${kind}" cx="${x}" cy="${y}" r="${r}"/>`;
+    return `<rect class="${kind}" x="${x - r}" y="${y - r}" width="${2 * r}" height="${2 * r}"/>`;
+  }
+
+  function drawMap(side, regions, balls, caption) {
+    const areas = regions.map((path, label) => `<path class="region" fill="${data.colours[label]}" d="${path}"/>`);
+    maps[side].innerHTML = `<g transform="scale(1,-1)">${[...areas, ...balls, ...points].join("")}</g>`;
+    counts[side].textContent = caption;
+  }
+
+  function drawCurve() {
+    const [low, mean, high] = ["low", "mean", "high"].map((name) => data.spread[name][eps.index()]);
+    const floor = Math.min(0.9, Math.floor(10 * Math.min(...low)) / 10);
+    const ticks = [0, 0.3, 1, 2, 4, 8].map((value) => [data.alphas.indexOf(value), value]);
+    const up = { from: floor, to: 1, ticks: [floor, (floor + 1) / 2, 1].map((at) => [at, percent(at, 0)]) };
+    const plot = chart({ from: 0, to: data.alphas.length - 1, ticks }, up);
+    find("#robust").innerHTML = plot.axes + plot.band(low, high, "chosen") + plot.line(mean, "chosen") + plot.mark(alpha.index());
+    const seeds = data.spread.seeds > 1 ? `mean and range over ${data.spread.seeds} seeds` : "this seed; more are training";
+    find("#note").textContent = `Robust: the share of unseen points that are right and over ε from the boundary. Curve: ${seeds}.`;
+  }
+
+  function draw() {
+    clearInterval(view.timer);
+    [0, alpha.index()].forEach((index, side) => {
+      const flips = data.frames[index].flipsFrom.map((from) => from <= eps.index());
+      const robust = percent(data.robust[eps.index()][index]);
+      const caption = `${flips.filter(Boolean).length} of ${flips.length} can be flipped (bold) · ${robust} robust`;
+      drawMap(side, data.frames[index].regions, data.points.map((point, i) => ball(point, flips[i])), caption);
+    });
+    const [most, far] = [data.maxEntropy, data.maxDistance];
+    find("#entropy").innerHTML = histograms(data.frames, "entropy", alpha.index(), most, [[0, 0], [most / 2, (most / 2).toFixed(2)], [most, most.toFixed(2)]]);
+    find("#distance").innerHTML = histograms(data.frames, "distance", alpha.index(), far, [[0, 0], [far / 2, far / 2], [far, `${far}+`]], eps.value());
+    drawCurve();
+    view.dataset.seed = data.seed;
+  }
+
+  function move() {
+    view.frames = []; // a slider ends the replay
+    draw();
+  }
+
+  function play(frames) {
+    view.timer = setInterval(() => {
+      const frame = frames.shift();
+      if (frame) frame.panels.forEach((regions, side) => drawMap(side, regions, [], `after ${frame.step} steps`));
+      else draw();
+    }, 140);
+  }
+
+  find("#replay").onclick = () => report({ replay: Date.now() });
+  draw();
+  if (data.replay) {
+    if (view.played !== data.replay.id) view.frames = [...data.replay.frames];
+    view.played = data.replay.id;
+  }
+  if (view.frames?.length) play(view.frames); // also when more seeds arrive in the middle of a replay
+}

@@ -1,0 +1,20 @@
+// One frame for each shipped model: its entropy histogram, and its accuracy under each attack.
+
+export default function ({ data, parentElement: root, setStateValue }) {
+  const alpha = slider(root.querySelector("#alpha"), data.alphas, data.alpha, draw, () => setStateValue("alpha", alpha.value()));
+
+  function bar(frame, attack, model) {
+    const share = frame.accuracy[attack];
+    return `<div class="${model}"><i style="width:${80 * share}%"></i>${percent(share)}</div>`;
+  }
+
+  function draw() {
+    const [baseline, chosen, most] = [data.frames[0], data.frames[alpha.index()], data.maxEntropy];
+    root.querySelector("#entropy").innerHTML = histograms(data.frames, "entropy", alpha.index(), most, [[0, 0], [1, 1], [2, 2]]);
+    root.querySelector("#accuracy").innerHTML = data.attacks
+      .map((attack) => `<b>${attack}</b><div>${bar(baseline, attack, "baseline")}${bar(chosen, attack, "chosen")}</div>`)
+      .join("");
+  }
+
+  draw();
+}

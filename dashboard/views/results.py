@@ -1,0 +1,67 @@
+"""The shipped results: α on MNIST, the verdicts, and every table."""
+
+import streamlit as st
+
+import frames
+import shared
+from settings import Setting, controls
+from teachkit import experiments, plots
+from teachkit.experiments import judging, zoo
+
+VIEWS = {"alpha": "α on MNIST", "verdicts": "Verdicts"} | {name: f"Tables: {name}" for name in experiments.shipped()}
+SETTINGS = {
+    "view": Setting("Show", VIEWS, "alpha", "menu"),
+    "alpha": Setting("α", sorted((0.0, 1.0, *zoo.MNIST_ALPHAS)), 1.0, None),
+    "eps": Setting("ε, in L∞", (0.1, 0.3), 0.3, "buttons", applies=lambda values: values["view"] == "alpha"),
+}
+COLOURS = {judging.HOLDS: "blue", judging.SOURCE_ONLY: "violet", judging.FAILS: "orange", judging.UNDECIDED: "gray"}
+load = st.cache_resource(experiments.load, max_entries=16, show_spinner=False)
+
+
+@st.cache_data(max_entries=16, show_spinner="Drawing…")
+def figures(name: str) -> list[bytes]:
+    return [picture.render() for picture in plots.result_figures(load(name)).values()]
+
+
+def on_release() -> None:
+    st.session_state["results.alpha"] = st.session_state["models"]["alpha"]
+
+
+def show_alpha() -> None:
+    results = load("mnist")
+    data = frames.result_frames(results, chosen["eps"]) | {"alpha": chosen["alpha"]}
+    shared.component("results")(key="models", data=data, on_alpha_change=on_release)
+    samples = results.tables["under_attack"]["samples"].iloc[0]
+    st.markdown(f"LeNet-5 with the paper's recipe, seed 0. Attacks: L∞, ε = {chosen['eps']:g}, {samples} test digits.")
+
+
+def show_verdicts() -> None:
+    for source, rows in st.cache_data(experiments.verdicts, show_spinner=False)().groupby("source", sort=False):
+        st.subheader(source, anchor=False)
+        coloured = rows.assign(verdict=[f":{COLOURS[verdict]}[**{verdict}**]" for verdict in rows["verdict"]])
+        st.table(coloured.set_index("claim")[["our figure", "verdict"]])
+
+
+def show_tables(name: str) -> None:
+    results = load(name)
+    st.markdown(f"{experiments.EXPERIMENTS[name].__doc__} From `{results.info['command']}`.")
+    for eps in results.tables["under_attack"]["eps"].dropna().unique() if "under_attack" in results.tables else ():
+        st.markdown(f"**Accuracy in % at ε = {eps:.3g}**, ± two standard errors (number of images)")
+        st.table(experiments.accuracy_table(results, eps))
+    for picture in figures(name):
+        shared.show(picture)
+    for key, table in results.tables.items():
+        st.expander(f"Every row of `{key}`").dataframe(table.drop(columns="outline", errors="ignore"), hide_index=True)
+
+
+chosen = controls("results", SETTINGS)
+st.markdown(
+    "**Drag α**, and watch the entropy and the accuracy under the paper's attacks rise, while the audit's bar hardly "
+    "follows. Then set ε to 0.1, or open the verdicts."
+)
+if chosen["view"] == "alpha":
+    show_alpha()
+elif chosen["view"] == "verdicts":
+    show_verdicts()
+else:
+    show_tables(chosen["view"])

@@ -1,0 +1,42 @@
+"""Theorem 1: the floor under objective (11)."""
+
+import streamlit as st
+
+import shared
+from settings import Setting, controls, steps
+from teachkit import plots, theory
+
+SETTINGS = {
+    "classes": Setting("N, the number of classes", (2, 3, 4, 5, 6, 8, 10, 20, 50, 100), 10),
+    "p": Setting("p, the true class's probability", steps(0, 1, 0.01), 0.5),
+    "seed": Setting("Seed", shared.SEEDS, 0, "number", "It draws the random predictions."),
+}
+
+
+@st.cache_data(max_entries=64, show_spinner=False)
+def picture(n_classes: int, p: float, seed: int) -> bytes:
+    return plots.theorem1(theory.random_predictions(n_classes, 1500, seed), p).render()
+
+
+chosen = controls("theorem", SETTINGS)
+n_classes, p = chosen["classes"], chosen["p"]
+st.markdown(
+    "**Move N and p**: every prediction lies above T(p), and every right one above the bound; a wrong one (grey) "
+    "need not. Then set N to 2, and watch right predictions fall through the line."
+)
+shared.show(picture(n_classes, p, chosen["seed"]))
+
+lowest_p, lowest = theory.lowest_floor(n_classes)
+formula = theory.objective_floor(1 / n_classes, n_classes)
+left, right = st.columns(2)
+left.latex(rf"T(p) = (1-p)\log\frac{{1-p}}{{N-1}} = {theory.objective_floor(p, n_classes):.4f}")
+right.latex(rf"\frac{{N-1}}{{N}}\log\frac{{1}}{{N}} = {formula:.4f}")
+if n_classes == 2:
+    st.warning(
+        f"**The theorem fails for N = 2.** Its proof needs T to rise from p = 1/N on, and the slope there is "
+        f"log N − 1, which is negative. T goes on falling to {lowest:.4f}, at p = {lowest_p:.4f}."
+    )
+elif p < 1 / n_classes:
+    st.info("Below p = 1/N some other class must be likelier, so the prediction is wrong and the theorem is silent.")
+else:
+    st.info("A right prediction has p ≥ 1/N. From there T only rises, so its value at p = 1/N is the bound.")

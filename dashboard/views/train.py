@@ -1,0 +1,144 @@
+"""Train on real digits, live, and attack the result beside a cross-entropy baseline."""
+
+import time
+from dataclasses import replace
+
+import streamlit as st
+from torch import Tensor
+
+import shared
+from settings import Setting, controls, steps
+from teachkit import checkpoints, devices, metrics, plots, training
+from teachkit.experiments import comparison
+from teachkit.recipes import LOSS_NAMES, WITH_ALPHA, Recipe
+
+DATA = {
+    "digits": "4,000 bundled digits",
+    "mnist": "MNIST (a 12 MB download)",
+    "cifar10": "CIFAR-10 subset (a 170 MB download)",
+    "cifar100": "CIFAR-100 subset (a 170 MB download)",
+}
+SETTINGS = {
+    "loss": Setting("Loss", LOSS_NAMES, "entropy", "menu"),
+    "alpha": Setting("α", steps(0, 2, 0.25) + steps(3, 8, 1), 1.0, applies=lambda values: values["loss"] in WITH_ALPHA),
+    "data": Setting("Data", DATA, "digits", "menu"),
+    "epochs": Setting("Epochs", range(1, 31), lambda values: 10 if values["data"] == "digits" else 3),
+    "adversarial": Setting(
+        "Adversarial training, at ε",
+        (0.0, 0.03, 0.1, 0.2, 0.3),
+        0.0,
+        help="Above 0, each batch is replaced by PGD's worst case. That takes about ten times as long.",
+    ),
+    "seed": Setting("Seed", shared.SEEDS, 0, "number"),
+    "device": Setting("Device", {"auto": "Fastest", "cpu": "CPU"}, "auto", "buttons"),
+}
+
+
+@st.cache_resource(max_entries=8, show_spinner=False)
+def baselines(data: str, recipe: Recipe, device: str) -> list[checkpoints.Checkpoint]:
+    """A place for the baseline of that recipe. Only a finished one is ever put in it."""
+    return []
+
+
+@st.cache_data(max_entries=16, show_spinner="Timing a few steps…")
+def epoch_seconds(data: str, eps: float, device: str) -> float:
+    return comparison.epoch_seconds(data, Recipe.for_data(data, eps=eps), device)
+
+
+def test_images(count: int) -> tuple[Tensor, Tensor]:
+    """Models for digits are all judged on the bundled test digits, which none of them has seen."""
+    data = shared.dataset(chosen["data"] if cifar else "digits")
+    return data.x_test[:count], data.y_test[:count]
+
+
+def train_live(recipe: Recipe, heading: str, draw: bool) -> checkpoints.Checkpoint:
+    """Any click makes Streamlit raise inside `report`, so a half-trained model is never returned."""
+    next_drawing = 0.0
+
+    def report(run: training.Run) -> None:
+        nonlocal next_drawing
+        now, started = run.history[-1], time.monotonic()
+        bar.progress(now.epoch / recipe.epochs, f"{heading}: epoch {now.epoch:.1f} of {recipe.epochs}")
+        if draw and (started >= next_drawing or now.epoch == recipe.epochs):
+            test = metrics.evaluate(run.model, *test_images(300 if cifar else 1000))
+            st.session_state["curves"] = plots.training_curves(run.history, recipe.epochs, test).render(dpi=130)
+            shared.show(st.session_state["curves"], curves)
+            next_drawing = started + 3 * (time.monotonic() - started)  # drawing gets a third of the time
+
+    return checkpoints.from_run(training.train(shared.dataset(chosen["data"]), recipe, device=device, report=report))
+
+
+def train_and_compare(recipe: Recipe) -> None:
+    model = train_live(recipe, "Training", draw=True)
+    plain = replace(recipe, loss="ce", alpha=1.0, eps=0.0)
+    baseline = baselines(chosen["data"], plain, str(device))
+    if not baseline:
+        baseline.append(model if recipe == plain else train_live(plain, "Training the baseline", draw=False))
+    bar.progress(1.0, "Attacking both")
+    models = {plain.label: baseline[0].model, recipe.label: model.model}
+    x, y = test_images(100 if cifar else 500)
+    result = comparison.compare(models, x, y, eps=recipe.eps or (8 / 255 if cifar else 0.1))
+    pictures = plots.accuracy_bars(result.accuracy, height=1.9), plots.digit_rows(result.examples, y[:10])
+    st.session_state["outcome"] = model, result, st.session_state["curves"], *(p.render() for p in pictures)
+    if not cifar:
+        st.session_state[shared.YOURS] = model
+
+
+def show_outcome(model: checkpoints.Checkpoint, result: comparison.Comparison, *pictures: bytes) -> None:
+    accuracy, name = model.info["results"]["accuracy"], model.info["data"]["name"]
+    bar.markdown(
+        f"**Finished: {accuracy:.1%} test accuracy** with {model.recipe.label}, on {DATA[name].partition(' (')[0]}."
+    )
+    file = f"{name}-{model.recipe.loss}.safetensors"
+    buttons.download_button("Download the checkpoint", model.to_bytes(), file, on_click="ignore")
+    shared.show(pictures[0], curves)
+    for label in result.collapsed:
+        st.error(f"The model with {label} collapsed: it gives nearly every image the same class, so it gets no score.")
+    shared.show(pictures[1])
+    st.markdown(
+        f"L∞ attacks with ε = {result.eps:.3g}, on {result.samples} unseen images. These are upper bounds on robustness; "
+        "the Audit page tries harder, and offers the model that you last trained on digits. Below, the answers under PGD."
+    )
+    shared.show(pictures[2])
+
+
+chosen = controls("train", SETTINGS)
+device, cifar = devices.pick_device(chosen["device"]), chosen["data"].startswith("cifar")
+st.markdown(
+    "**Train with α = 1**, and watch the entropy histogram settle far from 0 while the accuracy climbs as usual. "
+    "Then see how much accuracy survives an attack, beside plain cross-entropy."
+)
+buttons = st.container(horizontal=True, vertical_alignment="center")
+started = buttons.button("Train", type="primary")
+buttons.button("Stop", disabled=not started)
+buttons.markdown(f"Device: **{devices.device_name(device)}**", width="content")
+bar, curves = st.empty(), st.empty()
+if cifar and not started:
+    seconds = chosen["epochs"] * sum(
+        epoch_seconds(chosen["data"], eps, str(device)) for eps in (0.0, chosen["adversarial"])
+    )
+    buttons.markdown(f"About **{max(1, round(seconds / 60))} min** here, with the baseline.", width="content")
+
+if started:
+    st.session_state["training"] = True
+    alpha = chosen["alpha"] if chosen["loss"] in WITH_ALPHA else 1.0
+    changes = {
+        "loss": chosen["loss"],
+        "epochs": chosen["epochs"],
+        "seed": chosen["seed"],
+        "eps": chosen["adversarial"],
+    }
+    try:
+        train_and_compare(Recipe.for_data(chosen["data"], alpha=alpha, **changes))
+    except (OSError, ValueError) as error:
+        st.session_state["failure"] = str(error)
+    st.session_state["training"] = False
+    st.rerun()
+
+if "failure" in st.session_state:
+    st.error("Training failed.")
+    st.text(st.session_state.pop("failure"))
+elif st.session_state.pop("training", False):
+    st.info("Training was stopped, by the button or a change of setting. The half-trained model was not kept.")
+elif "outcome" in st.session_state:
+    show_outcome(*st.session_state["outcome"])

@@ -1,0 +1,20 @@
+"""Run the lessons and store their outputs, with a still figure in place of each widget, so that GitHub shows them.
+
+python scripts/refresh_notebooks.py notebooks/*.ipynb
+"""
+
+import sys
+import time
+
+import nbformat
+from nbclient import NotebookClient
+
+for path in sys.argv[1:]:
+    notebook, started = nbformat.read(path, as_version=4), time.perf_counter()
+    NotebookClient(notebook, record_timing=False, store_widget_state=False, coalesce_streams=True).execute()
+    notebook.metadata = {"kernelspec": notebook.metadata.kernelspec, "language_info": {"name": "python"}}
+    for cell in notebook.cells:
+        for output in cell.get("outputs", []):
+            output.get("data", {}).pop("application/vnd.jupyter.widget-view+json", None)
+    nbformat.write(notebook, path)
+    print(f"{path}: {time.perf_counter() - started:.0f} s")

@@ -1,0 +1,131 @@
+"""The claims of Madry et al., each with its test. Accuracies are in %."""
+
+import pandas as pd
+
+from teachkit.experiments import judging
+from teachkit.experiments.judging import Claim, Finding, all_of, either, sign
+from teachkit.experiments.results import Results
+from teachkit.experiments.tables import pooled
+
+
+def levels_off(results: Results) -> Finding:
+    curves = results.tables["pgd_loss"].pivot_table("loss", "step", "trained_on")
+    start, late, end = curves.iloc[0], curves.iloc[len(curves) * 3 // 4], curves.iloc[-1]
+    rest = ((end - late) / (end - start)).max()
+    text = f"final loss {end['clean']:.3g} for the plain model and {end['PGD']:.3g} for the robust one"
+    return f"{text}; the last quarter adds {rest:.0%} at most", either(rest < 0.1 and end["PGD"] < end["clean"] / 5)
+
+
+def training_loss_falls(results: Results) -> Finding:
+    loss = results.tables["training_loss"].query("eps_share == 1")["loss"]
+    first, last = loss.iloc[: len(loss) // 4].mean(), loss.iloc[-(len(loss) // 4) :].mean()
+    return f"from {first:.2f} to {last:.2f}, between the first and last quarters at full ε", either(last < first)
+
+
+def concentrated(results: Results) -> Finding:
+    rows = results.tables["maxima"]
+    ratio = (rows["highest"] / rows["median"]).groupby(rows["trained_on"]).max()
+    text = f"the highest of {rows['restarts'].iloc[0]} restarts is at most {ratio['clean']:.1f} times the median"
+    return f"{text} for the plain model, {ratio['PGD']:.1f} times for the robust one", either(ratio.max() < 3)
+
+
+def far_apart(results: Results) -> Finding:
+    rows = results.tables["maxima"].median(numeric_only=True)
+    text = f"{rows.apart:.1f} apart in L2 and at {rows.angle:.0f}°; random points, {rows.random_apart:.1f} and {rows.random_angle:.0f}°"
+    return text, either(rows.apart > rows.random_apart / 2 and rows.angle > 75)
+
+
+def dips(results: Results) -> Finding:
+    rows = results.tables["maxima"]
+    between, random = (
+        (rows["between"] / rows["median"]).median(),
+        (rows["between"] / rows["random"].clip(lower=1e-30)).median(),
+    )
+    return f"between two maxima it is {between:.2f} of theirs, and {random:.2g} times a random point's", either(
+        between < 1 < 5 < random
+    )
+
+
+def leaves_the_gradient(results: Results) -> Finding:
+    rows = results.tables["alignment"]
+    cosine = rows.pivot_table("cosine", "eps", "trained_on")
+    texts = [f"{cosine[name].iloc[0]:.2f} to {cosine[name].iloc[-1]:.2f} ({name})" for name in ("clean", "PGD")]
+    text = f"cosine from ε = {cosine.index[0]} to {cosine.index[-1]}: {', '.join(texts)}; below 0 on up to {rows['against'].max():.0%} of images"
+    return text, either((cosine.iloc[-1] < cosine.iloc[0]).all())
+
+
+def _by_width(results: Results, trained_on: str) -> pd.DataFrame:
+    return results.tables["capacity"].set_index(["trained_on", "width"]).loc[trained_on]
+
+
+def fgsm_training(results: Results) -> Finding:
+    widest = _by_width(results, "FGSM").iloc[-1]
+    return f"the widest: {100 * widest.fgsm:.1f} under FGSM, {100 * widest.pgd:.1f} under PGD", either(
+        widest.pgd < widest.fgsm / 3
+    )
+
+
+def small_nets_fail(results: Results) -> Finding:
+    abrupt, gentle = (_by_width(results, name)["clean"] for name in ("PGD, no ramp", "PGD"))
+    text = f"clean accuracy {100 * abrupt.iloc[0]:.1f} at width 1 and {100 * abrupt.iloc[-1]:.1f} at {abrupt.index[-1]}"
+    return f"{text}; but {100 * gentle.iloc[0]:.1f} at width 1 if ε rises from 0", either(
+        abrupt.iloc[0] < 0.2 < abrupt.iloc[-1]
+    )
+
+
+def wider_is_better(results: Results, column: str) -> Finding:
+    values = _by_width(results, "PGD")[column]
+    return "PGD-trained, by width: " + ", ".join(f"{value:.2f}" for value in values), either(
+        values.iloc[-1] < values.iloc[0]
+    )
+
+
+def transfer_is_weaker(results: Results) -> Finding:
+    texts, signs = [], []
+    for name, rows in results.tables["transfer"].groupby("trained_on", sort=False):
+        own, *others = rows.itertuples()
+        texts.append(
+            f"{name} at ε = {own.eps}: {100 * own.accuracy:.1f} white-box, "
+            + " and ".join(f"{100 * o.accuracy:.1f}" for o in others)
+        )
+        signs += [int(other.low > own.high) - int(other.high < own.low) for other in others]
+    return "; ".join(texts), all_of(signs)
+
+
+def resists_l2(results: Results) -> Finding:
+    """Judged at L2 ε = 4, which is about half of the L2 length of an L∞ perturbation of 0.3."""
+    rows = results.tables["by_eps"].query("trained_on == 'PGD' and norm == 'l2' and eps == 4").set_index("attack")
+    pgd, boundary = rows.loc[["PGD", "boundary"], "accuracy"]
+    text = f"at L2 ε = 4: {100 * pgd:.0f} under PGD, {100 * boundary:.0f} under the boundary attack"
+    return text, judging.unless_audited(either(pgd > 0.5), boundary > 0.5)
+
+
+def pgd_is_universal(results: Results) -> Finding:
+    """No experiment can prove this. One can only refute it."""
+    pgd, audited = (pooled(results).loc["PGD + CE", attack] for attack in ("PGD", "audit"))
+    lower = sign(pgd.accuracy - audited.accuracy, (pgd.error**2 + audited.error**2) ** 0.5) > 0
+    return (
+        f"{100 * pgd.accuracy:.1f} under PGD-40, {100 * audited.accuracy:.1f} under the audit",
+        judging.SOURCE_ONLY if lower else judging.UNDECIDED,
+    )
+
+
+CLAIMS = [
+    Claim("The loss along PGD rises and levels off, far lower for a robust model", "madry-landscape", levels_off),
+    Claim("The adversarial loss falls over adversarial training", "madry-landscape", training_loss_falls),
+    Claim("The final losses of many restarts are concentrated, with no outliers", "madry-landscape", concentrated),
+    Claim("The maxima are far apart, and nearly at right angles", "madry-landscape", far_apart),
+    Claim("The loss dips between two maxima, yet stays far above a random point's", "madry-landscape", dips),
+    Claim("The perturbation agrees less with the first gradient as ε grows", "madry-landscape", leaves_the_gradient),
+    Claim("FGSM training resists only FGSM", "madry-capacity", fgsm_training),
+    Claim("A small net under PGD training learns nothing", "madry-capacity", small_nets_fail),
+    Claim("A larger net has a lower adversarial loss", "madry-capacity", lambda r: wider_is_better(r, "loss")),
+    Claim(
+        "…and a smaller share of its examples transfers", "madry-capacity", lambda r: wider_is_better(r, "transfers")
+    ),
+    Claim(
+        "Transfer from a copy or another architecture is weaker than white-box", "madry-transfer", transfer_is_weaker
+    ),
+    Claim("L∞ training resists L2 attacks too (as a review of the paper puts it)", "madry-eps", resists_l2),
+    Claim("A model that resists PGD resists every first-order attack", "mnist-adversarial", pgd_is_universal),
+]

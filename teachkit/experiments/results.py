@@ -1,0 +1,45 @@
+"""An experiment's tables, with the record of how they were made."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from teachkit import paths
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Results:
+    info: dict[str, Any]  # format, name, scale, command, data, models, seeds, versions, hardware
+    tables: dict[str, pd.DataFrame]
+
+    def save(self, folder: Path) -> Path:
+        """NAME.json holds everything. Beside it, NAME/ holds each table as CSV."""
+        name, tables = self.info["name"], {}
+        for key, table in self.tables.items():
+            tables[key] = json.loads(table.to_json(orient="split", index=False))
+            text = table.to_csv(index=False, lineterminator="\n")
+            paths.write_atomically(folder / name / f"{key}.csv", text.encode("utf-8-sig"))  # Excel needs the BOM for α
+        paths.write_atomically(folder / f"{name}.json", (json.dumps(self.info | {"tables": tables}) + "\n").encode())
+        return folder / f"{name}.json"
+
+
+def load(source: str | Path) -> Results:
+    """Read the JSON file that `teachkit reproduce` wrote, or the shipped results of that name."""
+    path = paths.bundled("data") / "results" / f"{source}.json" if source in shipped() else Path(source)
+    try:
+        info = json.loads(path.read_bytes())
+        if info["format"] > FORMAT:
+            raise ValueError(f"its format is {info['format']}, so upgrade teachkit")
+        return Results(info, {key: pd.DataFrame(**table) for key, table in info.pop("tables").items()})
+    except (KeyError, TypeError, ValueError) as error:
+        raise ValueError(f"{path} does not hold results that this version can read: {error}") from error
+
+
+def shipped() -> list[str]:
+    """The names of the experiments whose results come with the kit."""
+    return sorted(path.stem for path in (paths.bundled("data") / "results").glob("*.json"))

@@ -1,0 +1,88 @@
+"""Running an experiment: its models first, then its measurements, each side by side."""
+
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import joblib
+import pandas as pd
+from tqdm import tqdm
+
+from teachkit import devices, paths
+from teachkit.experiments import entropy_paper, madry_paper, results, workspace
+from teachkit.experiments.workspace import Job, Workspace
+from teachkit.experiments.zoo import SCALES, Spec
+
+# Each takes a scale and lists its jobs. Its docstring is its description.
+EXPERIMENTS: dict[str, Callable[[str], list[Job]]] = {
+    experiment.__name__.replace("_", "-"): experiment
+    for experiment in (*entropy_paper.EXPERIMENTS, *madry_paper.EXPERIMENTS)
+}
+
+
+def reproduce(
+    name: str, scale: str = "quick", *, jobs: int | None = None, device: str = "auto", work: Path | None = None
+) -> results.Results:
+    """Run one of EXPERIMENTS, with `jobs` processes: by default one a core (8 at most), or one on a GPU.
+
+    Finished models and measurements stay in `work`, by default in the cache. A second call goes on from there.
+    """
+    check(name, scale)
+    space = Workspace(work or paths.cache() / "runs", str(devices.pick_device(device)))
+    if jobs is None:
+        jobs = min(8, joblib.cpu_count(only_physical_cores=True)) if space.device == "cpu" and scale != "quick" else 1
+    todo = EXPERIMENTS[name](scale)
+    specs = list(dict.fromkeys(each for job in todo for spec in job.specs for each in (spec.parent, spec) if each))
+    for spec in specs:
+        workspace.data(spec)  # any download happens once, here
+
+    _each("training", space.checkpoint, [spec for spec in specs if not spec.parent], jobs)
+    _each("fine-tuning", space.checkpoint, [spec for spec in specs if spec.parent], jobs)
+    outcomes = _each("measuring", space.outcome, todo, jobs)
+
+    rows: dict[str, workspace.Rows] = {}
+    for job, outcome in zip(todo, outcomes, strict=True):
+        rows.setdefault(job.table, []).extend(job.labels | row for row in outcome["rows"])
+    info = {
+        **{"format": results.FORMAT, "name": name, "scale": scale},
+        "command": f"teachkit reproduce {name} --scale {scale}",
+        **_sources(space, specs, todo),
+        **{key: outcomes[0][key] for key in ("versions", "hardware")},
+    }
+    return results.Results(info, {table: _rounded(pd.DataFrame(content)) for table, content in rows.items()})
+
+
+def check(name: str, scale: str) -> None:
+    for what, value, choices in (("experiment", name, EXPERIMENTS), ("scale", scale, SCALES)):
+        if value not in choices:
+            raise ValueError(f"unknown {what} {value!r}: choose from {', '.join(choices)}")
+
+
+def _each(what: str, function: Callable[[Any], Any], items: Sequence[Any], jobs: int) -> list[Any]:
+    if not items:
+        return []
+    # Linux's allocator otherwise gives each batch's memory back and asks for it again, which slows training.
+    os.environ.setdefault("MALLOC_TOP_PAD_", str(2**28))
+    os.environ.setdefault("MALLOC_MMAP_THRESHOLD_", str(2**30))
+    running = joblib.Parallel(min(jobs, len(items)), return_as="generator", batch_size=1)
+    return list(tqdm(running(joblib.delayed(function)(item) for item in items), what, len(items)))
+
+
+def _sources(space: Workspace, specs: list[Spec], todo: list[Job]) -> dict[str, Any]:
+    infos = {spec.name: space.checkpoint(spec).info for spec in specs}
+    models = {name: {key: info[key] for key in ("command", "versions", "hardware")} for name, info in infos.items()}
+    for spec in specs:
+        if spec.parent:
+            models[spec.name]["parent"] = spec.parent.name
+    seeds = {spec.recipe.seed for spec in specs} | {job.settings["seed"] for job in todo if "seed" in job.settings}
+    data = {info["data"]["sha256"]: info["data"] for info in infos.values()}
+    return {
+        "data": list(data.values()) or [{"name": "generated from the seeds"}],
+        "models": models,
+        "seeds": sorted(seeds | {0}),
+    }
+
+
+def _rounded(table: pd.DataFrame) -> pd.DataFrame:
+    return table.map(lambda value: float(f"{value:.5g}") if isinstance(value, float) else value)

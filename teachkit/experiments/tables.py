@@ -1,0 +1,59 @@
+"""The entropy paper's results, one row a model, with the seeds pooled."""
+
+import numpy as np
+import pandas as pd
+
+from teachkit.experiments.results import Results
+
+ATTACKS = ("FGSM", "BIM", "MIM", "PGD", "JSMA", "CW", "audit")
+
+
+def labelled(table: pd.DataFrame) -> pd.DataFrame:
+    """With a `label` such as "CE", "α = 1" or "PGD + α = 0.8", which the seeds of one recipe share."""
+    names = {"ce": "CE", "gce": "GCE", "smoothing": "smoothing"}
+    rows = zip(table["loss"], table["alpha"], table["pgd_trained"], strict=True)
+    return table.assign(label=["PGD + " * tuned + names.get(loss, f"α = {alpha:g}") for loss, alpha, tuned in rows])
+
+
+def pooled(results: Results, eps: float | None = None) -> pd.DataFrame:
+    """By (label, attack), at that ε or else the first: the mean over seeds, and its standard error.
+
+    The error adds the spread between seeds, where there are several, to the luck of the draw of images.
+    "clean" counts as an attack. CW and JSMA have no ε, and also get a median distance.
+    """
+    attacked = results.tables["under_attack"]
+    eps = attacked["eps"].iloc[0] if eps is None else eps
+    chosen = attacked[attacked["eps"].isna() | np.isclose(attacked["eps"].astype(float), eps, rtol=1e-3)]
+    if chosen["eps"].isna().all():
+        raise ValueError(f"these results have no ε = {eps}: choose from {attacked['eps'].dropna().unique().tolist()}")
+    rows = labelled(pd.concat([results.tables["summary"].assign(attack="clean"), chosen]))
+    measured = ["samples", "accuracy", "median_distance", "distance_error", "mean_entropy"]
+    groups = (
+        rows.set_index(["label", "attack"]).reindex(columns=measured).astype(float).groupby(level=[0, 1], sort=False)
+    )
+    table, between = groups.mean().assign(seeds=groups.size()), groups.var().fillna(0).div(groups.size(), axis=0)
+    share = (table["accuracy"] * table["samples"] + 2) / (table["samples"] + 4)  # so that 0% has an error too
+    table["error"] = np.sqrt(share * (1 - share) / table["samples"] + between["accuracy"])
+    table["distance_error"] = np.sqrt(table["distance_error"] ** 2 + between["median_distance"])
+    return table
+
+
+def accuracy_table(results: Results, eps: float | None = None) -> pd.DataFrame:
+    """For reading: accuracy in %, ± two standard errors. The headings give the number of images."""
+    table, columns = pooled(results, eps), {}
+    clean = table.xs("clean", level="attack")
+    columns["seeds"], columns["entropy"] = clean["seeds"], clean["mean_entropy"].map("{:.2f}".format)
+    for attack in ("clean", *ATTACKS):
+        if attack in table.index.get_level_values("attack"):
+            rows = table.xs(attack, level="attack")
+            cells = [_cell(100 * row.accuracy, 100 * row.error, 1, "collapsed") for row in rows.itertuples()]
+            columns[f"{attack} ({rows['samples'].iloc[0]:,.0f})"] = pd.Series(cells, rows.index)
+    rows = table.xs("CW", level="attack")
+    cells = [_cell(row.median_distance, row.distance_error, 2, "not found") for row in rows.itertuples()]
+    return pd.DataFrame(columns | {"CW's median L2": pd.Series(cells, rows.index)}).rename_axis("model")
+
+
+def _cell(value: float, error: float, decimals: int, missing: str) -> str:
+    if np.isnan(value):
+        return missing
+    return f"{value:.{decimals}f}" + ("" if np.isnan(error) else f" ±{2 * error:.{decimals}f}")

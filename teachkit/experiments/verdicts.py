@@ -1,0 +1,35 @@
+"""Every claim, beside our figure and a verdict."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from teachkit import paths
+from teachkit.experiments import entropy_claims, madry_claims, results
+from teachkit.experiments.judging import FAILS, UNDECIDED, Claim, Finding
+
+SOURCES = {
+    "Chen, Shen, Wang and Wang": entropy_claims.CLAIMS,
+    "Our own questions": entropy_claims.OUR_QUESTIONS,
+    "Madry et al.": madry_claims.CLAIMS,
+}
+
+
+def verdicts(folder: Path | None = None) -> pd.DataFrame:
+    """Judge the results in a folder that `teachkit reproduce` wrote to; by default, the shipped ones."""
+    folder = Path(folder or paths.bundled("data") / "results")
+    rows = [
+        (source, claim.text, claim.experiment, *_judge(claim, folder / f"{claim.experiment}.json"))
+        for source, claims in SOURCES.items()
+        for claim in claims
+    ]
+    return pd.DataFrame(rows, columns=["source", "claim", "experiment", "our figure", "verdict"])
+
+
+def _judge(claim: Claim, path: Path) -> Finding:
+    measured = results.load(path) if path.exists() else None
+    if measured is None or measured.info["scale"] == "quick":
+        return "not run" if measured is None else "a quick run only checks the code", UNDECIDED
+    figure, verdict = claim.judge(measured)
+    too_small = claim.experiment.startswith("cifar") and measured.info["scale"] != "paper"
+    return figure, UNDECIDED if verdict == FAILS and too_small else verdict  # so thin a net refutes nothing

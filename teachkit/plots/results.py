@@ -1,0 +1,179 @@
+"""A figure for each table that an experiment returns."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from teachkit.experiments import Results, landscape, tables
+from teachkit.plots.plane import boundaries
+from teachkit.plots.robustness import accuracy_bars
+from teachkit.plots.style import CHOSEN, CLASS_MARKERS, Picture, figure, percent, title
+
+MODELS = {"clean": "plain model", "PGD": "PGD-trained model"}
+
+
+def result_figures(results: Results, *names: str) -> dict[str, Picture]:
+    """By name: those asked for, or else all that these results have."""
+    makers = {key: partial(draw, results.tables[key]) for key, draw in FIGURES.items() if key in results.tables}
+    if "under_attack" in results.tables:
+        sizes = results.tables["under_attack"]["eps"].dropna().unique()
+        makers |= {f"accuracy_{eps:.2g}": partial(_accuracy, results, eps) for eps in sizes}
+    if "entropy_histogram" in results.tables:
+        makers["by_alpha"] = partial(_by_alpha, results)
+    return {name: makers[name]() for name in names or makers}
+
+
+def _accuracy(results: Results, eps: float) -> Picture:
+    accuracy = tables.pooled(results, eps)["accuracy"]
+    models = list(accuracy.index.unique("label"))
+    models = models if len(models) <= 6 else models[:4]  # the sweep of α has a figure of its own
+    attacks = ["clean", "FGSM", "BIM", "MIM", "PGD", "audit"]
+    picture = accuracy_bars({model: accuracy[model][attacks].to_dict() for model in models})
+    picture.axes[0].set_xlabel(f"L∞, ε = {eps:.3g}")
+    return picture
+
+
+def _by_alpha(results: Results) -> Picture:
+    rows = results.tables["under_attack"].query("loss in ('ce', 'entropy') and attack in ('FGSM', 'PGD', 'audit')")
+    rows = rows.assign(alpha=rows["alpha"].map("{:g}".format), panel=rows["eps"].map("ε = {:g}".format))
+    return _lines(rows.sort_values("alpha", kind="stable"), "panel", "attack", "alpha", "accuracy", "α")
+
+
+def _lines(rows: pd.DataFrame, panel: str, line: str, x: str, y: str, across: str, up: str = "accuracy") -> Picture:
+    """A panel for each value of one column, a line for each value of another; repeats are averaged."""
+    picture, axes = figure(1, rows[panel].nunique(), sharey=True, squeeze=False)
+    for ax, (name, part) in zip(axes[0], rows.groupby(panel, sort=False), strict=True):
+        for marker, (label, own) in zip(CLASS_MARKERS, part.groupby(line, sort=False), strict=False):
+            means = own.groupby(x, sort=False)[y].mean()
+            ax.plot(means.index, means.astype(float), marker=marker, lw=2, label=label)
+        ax.set_xlabel(across)
+        title(ax, name)
+    axes[0, 0].set_ylabel(up)
+    if up == "accuracy":
+        percent(axes[0, 0].yaxis)
+    picture.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=4, frameon=False)
+    return picture
+
+
+def _panels(
+    rows: pd.DataFrame, column: str, draw: Callable[[Any, pd.DataFrame], object], names: dict[str, str], **options: Any
+) -> Picture:
+    picture, axes = figure(1, len(names), **options)
+    for ax, (key, name) in zip(axes, names.items(), strict=True):
+        draw(ax, rows[rows[column] == key])
+        title(ax, name)
+    return picture
+
+
+def _wrong_class_histogram(rows: pd.DataFrame) -> Picture:
+    def draw(ax: Any, part: pd.DataFrame) -> None:
+        for name, (_, bins) in zip(MODELS.values(), part.groupby("pgd_trained"), strict=True):
+            ax.stairs(bins["share"], [*bins["start"], 0], fill=True, alpha=0.65, label=name)
+        ax.set_xlabel("log₁₀ of a wrong class's probability")
+        percent(ax.yaxis)
+
+    picture = _panels(rows, "inputs", draw, {"clean": "clean digits", "FGSM": "under FGSM, ε = 0.3"}, sharey=True)
+    picture.axes[0].legend(frameon=False)
+    return picture
+
+
+def _per_sample(rows: pd.DataFrame) -> Picture:
+    def draw(ax: Any, part: pd.DataFrame) -> None:
+        ax.plot(part["r"], part["distance"], ".", color=CHOSEN)
+        ax.set(xlabel="r", ylabel="L2 distance found by CW", xscale="log" if (part["loss"] == "ce").any() else "linear")
+
+    return _panels(rows, "loss", draw, {"ce": "cross-entropy", "entropy": "α = 1"}, sharey=True)
+
+
+def _pgd_loss(rows: pd.DataFrame) -> Picture:
+    def draw(ax: Any, part: pd.DataFrame) -> None:
+        ax.plot(part.pivot(index="step", columns="restart", values="loss"), color=CHOSEN, lw=1, alpha=0.6)
+        ax.set(xlabel="step of PGD", ylabel="cross-entropy")
+
+    return _panels(rows, "trained_on", draw, MODELS)
+
+
+def _training_loss(rows: pd.DataFrame) -> Picture:
+    picture, ax = figure(size=(8, 2.5))
+    ax.plot(rows["epoch"], rows["loss"], color=CHOSEN, lw=2)
+    ax.axvspan(0, rows[rows["eps_share"] == 1]["epoch"].min(), color="grey", alpha=0.2, label="ε is still rising")
+    ax.set(xlabel="epoch", ylabel="loss on attacked batches", ylim=0, xlim=0)
+    ax.legend(frameon=False, loc="lower right")
+    return picture
+
+
+def _maxima(rows: pd.DataFrame) -> Picture:
+    picture, ax = figure()
+    for marker, (key, part) in zip(CLASS_MARKERS, rows.groupby("trained_on", sort=False), strict=False):
+        reach = [part["median"] - part["lowest"], part["highest"] - part["median"]]
+        ax.errorbar(part["image"], part["median"], reach, fmt=marker, capsize=8, lw=2, label=MODELS[key])
+    ax.set(
+        xlabel=f"test image (median and range of {rows['restarts'].iloc[0]} restarts)",
+        ylabel="final loss",
+        yscale="log",
+    )
+    ax.set_xticks(rows["image"].unique())
+    picture.legend(loc="outside upper center", ncols=2, frameon=False)
+    return picture
+
+
+def _capacity(rows: pd.DataFrame) -> Picture:
+    names = {"clean": "no attack", "fgsm": "under FGSM", "pgd": "under PGD"}
+    long = (
+        rows.reindex(columns=["trained_on", "width", *names])
+        .rename(columns=names)
+        .melt(["trained_on", "width"], var_name="panel")
+    )
+    long = long.assign(width=long["width"].astype(str), trained_on="trained on " + long["trained_on"])
+    return _lines(long, "panel", "trained_on", "width", "value", "width")
+
+
+def _zigzag(rows: pd.DataFrame) -> Picture:
+    first = list(rows[rows["seed"] == 0].itertuples())
+    panels = {f"{row.width} units, {row.trained_on}": [[np.array(ring) for ring in row.outline]] for row in first}
+    picture = boundaries(panels, *landscape.zigzag_points(), eps=landscape.PLANE_EPS, norm="linf")
+    picture.set_figheight(2.5)
+    for ax, row in zip(picture.axes, first, strict=True):
+        ax.set(xlim=(0, 1), ylim=(0, 1), xlabel=f"{row.robust} of {row.points} robust", facecolor=("#0072B2", 0.1))
+    return picture
+
+
+def _transfer(rows: pd.DataFrame) -> Picture:
+    rows = rows.assign(model=rows["trained_on"].map(MODELS) + rows["eps"].map(", ε = {:g}".format))
+    groups = rows.groupby("made_on", sort=False)
+    return accuracy_bars(
+        {f"made on {name}": dict(zip(part["model"], part["accuracy"], strict=True)) for name, part in groups}
+    )
+
+
+def _by_eps(rows: pd.DataFrame) -> Picture:
+    rows = rows.assign(line=rows["trained_on"].map({"clean": "plain", "PGD": "PGD-trained"}) + ", " + rows["attack"])
+    return _lines(
+        rows.assign(norm=rows["norm"].map({"linf": "L∞", "l2": "L2"})), "norm", "line", "eps", "accuracy", "ε"
+    )
+
+
+FIGURES: dict[str, Callable[[pd.DataFrame], Picture]] = {
+    "plane": lambda rows: _lines(
+        rows.assign(line="mean over seeds", alpha=rows["alpha"].map("{:g}".format)),
+        "dataset",
+        "line",
+        "alpha",
+        "accuracy",
+        "α",
+    ),
+    "alignment": lambda rows: _lines(
+        rows.assign(panel="PGD's perturbation against the first gradient", line=rows["trained_on"].map(MODELS)),
+        "panel",
+        "line",
+        "eps",
+        "cosine",
+        "ε",
+        "cosine",
+    ),
+    **{draw.__name__[1:]: draw for draw in (_wrong_class_histogram, _per_sample, _pgd_loss, _training_loss)},
+    **{draw.__name__[1:]: draw for draw in (_maxima, _capacity, _zigzag, _transfer, _by_eps)},
+}

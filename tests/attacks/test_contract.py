@@ -1,0 +1,200 @@
+"""What every attack promises, and the audit too."""
+
+import copy
+from functools import partial
+
+import pytest
+import torch
+from torch import nn
+
+from helpers import Function, linear, linear_problem
+from teachkit import attacks, audit
+from teachkit.attacks import AttackResult
+from teachkit.attacks.ball import length
+
+
+def transfer(model, x, y, **options):
+    return attacks.transfer(model, x, y, source=model, steps=5, **options)
+
+
+def audited(model, x, y, **options):
+    report = audit.audit(model, x, y, **options)
+    return AttackResult(report.adversarial, ~report.robust, length(report.adversarial - x, report.norm))
+
+
+IN_A_BALL = {
+    "fgsm": attacks.fgsm,
+    "bim": attacks.bim,
+    "mim": partial(attacks.mim, steps=5),
+    "pgd": partial(attacks.pgd, steps=5),
+    "pgd-restarts": partial(attacks.pgd, steps=5, restarts=2, early_stop=True),
+    "apgd": partial(attacks.apgd, steps=10),
+    "apgd-restarts": partial(attacks.apgd, steps=10, restarts=2, early_stop=True, loss="margin"),
+    "square": partial(attacks.square, steps=30),
+    "noise": attacks.noise,
+    "transfer": transfer,
+    "audit": audited,
+}
+ALL = {name: partial(attack, eps=0.05, seed=1) for name, attack in IN_A_BALL.items()} | {
+    "cw": partial(attacks.cw, steps=15, searches=2, constant=1),
+    "jsma": partial(attacks.jsma, target=1, budget=0.5),
+    "boundary": partial(attacks.boundary, steps=15, seed=1),
+}
+
+
+def each(table, *without):
+    chosen = {name: attack for name, attack in table.items() if name not in without}
+    return pytest.mark.parametrize("attack", chosen.values(), ids=chosen)
+
+
+@pytest.fixture
+def problem():
+    return linear_problem(n_classes=4, count=6)[:3]
+
+
+@each(ALL)
+@pytest.mark.parametrize(
+    ("value", "cause"), [(-0.42, "standardisation"), (255, "by 255"), (torch.nan, "NaN"), (torch.inf, "infinity")]
+)
+def test_pixels_out_of_range_are_refused(attack, problem, value, cause):
+    model, x, y = problem
+    x[0, 0, 0, 0] = value
+    with pytest.raises(ValueError, match=cause):
+        attack(model, x, y)
+
+
+@each(ALL)
+def test_bad_labels_are_refused(attack, problem):
+    model, x, y = problem
+    for labels in (y[:2], y.float(), y + 4, nn.functional.one_hot(y)):
+        with pytest.raises(ValueError, match="y must"):
+            attack(model, x, labels)
+
+
+@each(IN_A_BALL)
+@pytest.mark.parametrize("options", [{"eps": -1}, {"eps": float("nan")}, {"eps": 0.1, "norm": "l7"}])
+def test_a_bad_ball_is_refused(attack, problem, options):
+    with pytest.raises(ValueError, match=list(options)[-1]):
+        attack(*problem, **options)
+
+
+@each(IN_A_BALL)
+@pytest.mark.parametrize("norm", ["linf", "l2"])
+def test_eps_zero_returns_the_input_exactly(attack, problem, norm):
+    assert attack(*problem, eps=0, norm=norm).adversarial.equal(problem[1])
+
+
+@each(IN_A_BALL | {"long steps": partial(attacks.pgd, step_size=5)})
+@pytest.mark.parametrize(("norm", "eps"), [("linf", 0.4), ("l2", 1.2)])
+def test_results_stay_in_the_ball_and_the_bounds(attack, problem, norm, eps):
+    model, x = problem[0], problem[1].round()
+    adversarial = attack(model, x, model(x).argmax(1), eps=eps, norm=norm).adversarial
+    assert 0 < length(adversarial - x, norm).max() <= eps + 1e-6
+    assert adversarial.min() >= 0 and adversarial.max() <= 1
+
+
+@each(ALL, "jsma")
+def test_success_means_that_the_model_is_wrong(attack, problem):
+    model, x, y = problem
+    before, result = x.clone(), attack(model, x, y)
+    assert result.success.any() and result.success.equal(model(result.adversarial).argmax(1) != y)
+    assert result.adversarial.min() >= 0 and result.adversarial.max() <= 1
+    assert x.equal(before) and not result.adversarial.requires_grad
+
+
+@each(ALL)
+@pytest.mark.parametrize("fails", [False, True])
+def test_the_model_is_attacked_in_eval_mode_and_left_as_found(attack, problem, fails):
+    _, x, y = problem
+    modes = []
+
+    def watch(values):
+        modes.append(any(module.training for module in model.modules()))
+        if fails and len(modes) > 1:
+            raise KeyboardInterrupt
+        return values
+
+    model = nn.Sequential(nn.Flatten(), nn.BatchNorm1d(16), nn.Dropout(), nn.Linear(16, 4), Function(watch))
+    model[3].eval().weight.grad = torch.ones(4, 16)
+    model[3].bias.requires_grad_(False)
+    flags, state = [module.training for module in model.modules()], copy.deepcopy(model.state_dict())
+    with pytest.raises(KeyboardInterrupt) if fails else torch.enable_grad():
+        attack(model, x, y)
+    assert modes and not any(modes)
+    assert [module.training for module in model.modules()] == flags
+    assert all(tensor.equal(state[name]) for name, tensor in model.state_dict().items())
+    assert model[3].weight.grad.equal(torch.ones(4, 16)) and model[1].weight.grad is None
+    assert [weight.requires_grad for weight in model.parameters()] == [True, True, True, False]
+
+
+@each(ALL)
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+def test_the_callers_grad_mode_does_not_matter(attack, problem, mode):
+    model, x, y = problem
+    with mode():
+        inside = attack(model, x.clone(), y.clone())
+    assert inside.adversarial.equal(attack(model, x, y).adversarial) and not inside.adversarial.equal(x)
+
+
+@each(ALL)
+@pytest.mark.parametrize(("count", "shift"), [(0, 0), (1, 0), (6, 1)], ids=["empty", "one", "all wrong"])
+def test_odd_batches_keep_their_shapes(attack, problem, count, shift):
+    model, x, y = problem
+    result = attack(model, x[:count], (y[:count] + shift) % 4)
+    assert result.adversarial.shape == x[:count].shape
+    assert result.success.shape == result.distance.shape == (count,) and result.success.dtype == torch.bool
+
+
+@each(ALL | {f"{name}-l2": partial(attack, eps=1, norm="l2") for name, attack in IN_A_BALL.items()})
+@pytest.mark.parametrize("detached", [False, True])
+def test_a_model_with_no_gradient_is_not_fooled(attack, problem, detached):
+    flat = linear(torch.zeros(4, 16), [1.0, 0, 0, 0])
+    result = attack(Function(lambda x: flat(x).detach()) if detached else flat, problem[1], torch.zeros(6).long())
+    assert result.adversarial.isfinite().all() and not result.success.any()
+
+
+@each(ALL, "audit")
+def test_another_wrong_class_is_not_the_target(attack, problem):
+    model = linear(torch.zeros(3, 16), [0, 1.0, 0])
+    assert not attack(model, problem[1], torch.zeros(6).long(), target=2).success.any()
+
+
+@each(ALL)
+def test_float64_is_kept_and_half_precision_refused(attack, problem):
+    model, x, y = problem
+    assert attack(model.double(), x.double(), y).adversarial.dtype == torch.float64
+    with pytest.raises(ValueError, match="float64"):
+        attack(model, x, y)
+    with pytest.raises(ValueError, match="half precision"):
+        attack(model.half(), x.half(), y)
+
+
+@each(ALL)
+def test_a_seeded_call_repeats_and_leaves_the_global_state(attack, problem):
+    state, first = torch.get_rng_state(), attack(*problem)
+    assert torch.get_rng_state().equal(state)
+    torch.manual_seed(99)
+    assert attack(*problem).adversarial.equal(first.adversarial)
+
+
+@each(ALL, "audit", "noise")
+def test_the_path_ends_in_the_result(attack, problem):
+    result = attack(*problem, keep_path=True)
+    assert result.path.shape[1:] == problem[1].shape and len(result.path) > 1
+    assert result.path[-1].equal(result.adversarial) and result.adversarial.equal(attack(*problem).adversarial)
+
+
+@each(ALL)
+def test_unbounded_points_in_the_plane(attack):
+    model, x, y = linear([[1.0, 0], [-1, 0]]), torch.tensor([[0.01, -7.0]]), torch.tensor([0])
+    options = {"budget": 1, "change": -1} if attack.func is attacks.jsma else {}
+    result = attack(model, x, y, bounds=None, **options)
+    assert result.success.all() and result.adversarial[0, 1] < -5
+
+
+@each(ALL)
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+def test_on_cuda(attack, problem):
+    model, x, y = problem
+    expected, result = attack(model, x, y), attack(model.cuda(), x.cuda(), y.cuda())
+    assert result.adversarial.is_cuda and result.success.cpu().equal(expected.success)

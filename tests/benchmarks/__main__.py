@@ -1,0 +1,23 @@
+"""Speed and strength, each beside a peer in the same run. Use a quiet machine.
+
+PYTHONPATH=tests python -m benchmarks [NAME ...]
+"""
+
+import sys
+
+import torch
+
+from benchmarks import against_peers, interactive
+from teachkit import devices
+
+BENCHMARKS = {each.__name__: each for each in (*interactive.BENCHMARKS, *against_peers.BENCHMARKS)}
+
+if unknown := set(sys.argv[1:]) - set(BENCHMARKS):
+    sys.exit(f"unknown: {', '.join(unknown)}. Choose from {', '.join(BENCHMARKS)}")
+print(devices.environment(torch.device("cpu")))
+for name in sys.argv[1:] or BENCHMARKS:
+    try:
+        for line in BENCHMARKS[name]():
+            print(f"{name}: {line}", flush=True)
+    except (ImportError, OSError) as reason:
+        print(f"{name}: skipped ({reason})")

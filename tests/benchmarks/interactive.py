@@ -1,0 +1,126 @@
+"""What a class waits for: the sweep, an epoch, and the dashboard in Chromium."""
+
+import contextlib
+import statistics
+import sys
+import tempfile
+from pathlib import Path
+
+import psutil
+import torch
+import torchvision
+from torch import nn
+
+import browsing
+from benchmarks.timing import race, ratio, timed
+from teachkit import datasets, losses, models, paths, toy, training
+
+BARE_SLIDER = """
+import numpy, streamlit
+streamlit.image(numpy.full((20, 20), streamlit.slider("alpha", 0, 40) * 6, dtype="uint8"))
+"""
+# From the key press until the frame after the picture has changed, in the page's own clock.
+KEY_TO_PICTURE = """(picture) => {
+  const find = () => picture === "img" ? document.querySelector("[data-testid=stImage] img") : window.map;
+  const state = () => picture === "img" ? (find()?.complete ? find().src : before) : find().innerHTML;
+  let before; before = state();
+  window.elapsed = new Promise((done) => addEventListener("keydown", (event) => {
+    const look = () => requestAnimationFrame(() =>
+      state() === before ? look() : setTimeout(() => done(performance.now() - event.timeStamp)));
+    look();
+  }, { once: true, capture: true }));
+}"""
+
+
+def plain_runs():
+    x, y = toy.make_data()
+    for alpha in toy.ALPHAS:
+        net = models.ToyNet()
+        optimizer = torch.optim.SGD(net.parameters(), 0.05, momentum=0.9)
+        for _ in range(500):
+            optimizer.zero_grad()
+            losses.entropy_loss(net(x), y, alpha).backward()
+            optimizer.step()
+
+
+def sweep():
+    (ours, _), (theirs, _) = race(lambda: toy.sweep(*toy.make_data()), plain_runs)
+    yield ratio(ours, theirs, 12)
+
+
+def epoch():
+    data = datasets.mnist(full=True)
+    usual = torchvision.datasets.MNIST(paths.find_data("MNIST").parent, transform=torchvision.transforms.ToTensor())
+
+    def usual_loop():
+        model = nn.Sequential(
+            *(
+                nn.Conv2d(1, 6, 5, padding=2),
+                nn.ReLU(),
+                nn.MaxPool2d(2),
+                nn.Conv2d(6, 16, 5),
+                nn.ReLU(),
+                nn.MaxPool2d(2),
+            ),
+            *(nn.Flatten(), nn.Linear(400, 120), nn.ReLU(), nn.Linear(120, 84), nn.ReLU(), nn.Linear(84, 10)),
+        )
+        optimizer = torch.optim.SGD(model.parameters(), 0.01, momentum=0.9)
+        for x, y in torch.utils.data.DataLoader(usual, batch_size=64, shuffle=True):
+            optimizer.zero_grad()
+            losses.entropy_loss(model(x), y, 1.0).backward()
+            optimizer.step()
+
+    (ours, _), (theirs, _) = race(lambda: training.train(data, training.Recipe(epochs=1)), usual_loop)
+    yield ratio(ours, theirs, 1.7)
+
+
+def key_to_picture(page, slider, picture):
+    times = []
+    for _ in range(15):
+        page.wait_for_timeout(700)
+        page.evaluate(KEY_TO_PICTURE, picture)
+        slider.press("ArrowRight")
+        times.append(page.evaluate("window.elapsed") / 1000)
+    return statistics.median(times)
+
+
+def dashboard():
+    if browsing.CHROMIUM is None:
+        raise OSError("needs Chromium on the PATH")
+    with contextlib.ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        page = stack.enter_context(browsing.chromium()).new_page(viewport={"width": 1280, "height": 720})
+        (folder / "bare.py").write_text(BARE_SLIDER)
+        bare = [sys.executable, "-m", "streamlit", "run", str(folder / "bare.py"), "--server.headless=true"]
+        bare += ["--server.address=127.0.0.1", "--browser.gatherUsageStats=false"]
+        with browsing.serving(bare, folder / "log", "--server.port") as (url, _):
+            page.goto(url)
+            page.get_by_test_id("stImage").wait_for()
+            theirs = key_to_picture(page, page.get_by_role("slider"), "img")
+
+        url, server = stack.enter_context(browsing.serving([*browsing.TEACHKIT, "dashboard"], folder / "log"))
+        page.goto(url)
+        page.get_by_text("over 6 seeds").wait_for()
+        page.locator(".map").last.evaluate("(map) => { window.map = map }")
+        yield "α to picture: " + ratio(key_to_picture(page, page.get_by_role("slider", name="alpha"), "map"), theirs, 5)
+
+        def new_seed(seed):
+            page.get_by_role("spinbutton").press("Enter")
+            page.wait_for_function(f"window.map.closest('.view').dataset.seed == {seed}")
+
+        times = []
+        for seed in range(10, 80, 10):  # each in a group of seeds that the server has not seen
+            page.get_by_role("spinbutton").fill(str(seed))
+            times.append(timed(lambda: new_seed(seed))[0])  # noqa: B023
+            page.get_by_text("over 6 seeds").wait_for()
+        yield "new seed to draggable sweep: " + ratio(statistics.median(times), race(plain_runs)[0][0], 4)
+
+        for name, finished in (("train", "Finished"), ("attack", "The change"), ("audit", "whole audit")):
+            page.goto(f"{url}/{name}")
+            if name == "train":
+                page.get_by_role("button", name="Train").click()
+            yield f"{name} page: {timed(lambda: page.get_by_text(finished).first.wait_for(timeout=300_000))[0]:.1f} s"  # noqa: B023
+        yield f"server memory after all that: {psutil.Process(server.pid).memory_info().rss / 1e9:.2f} GB (target under 1.5)"
+
+
+BENCHMARKS = (sweep, epoch, dashboard)

@@ -1,0 +1,29 @@
+import os
+
+import pytest
+from playwright.sync_api import expect
+
+import browsing
+
+expect.set_options(timeout=120_000)
+
+
+@pytest.fixture(scope="package")
+def browser():
+    if browsing.CHROMIUM is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs Chromium on the PATH")
+    with browsing.chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def page(browser):
+    """A projector-sized tab, which may raise no script error and ask nothing of any other host."""
+    page, faults = browser.new_page(viewport={"width": 1280, "height": 720}), []
+    page.set_default_timeout(120_000)
+    page.on("pageerror", lambda error: faults.append(error))
+    page.route(lambda url: "//127.0.0.1:" not in url, lambda route: (faults.append(route.request.url), route.abort()))
+    yield page
+    assert page.get_by_test_id("stException").count() == 0
+    page.close()
+    assert not faults

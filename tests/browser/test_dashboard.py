@@ -1,0 +1,153 @@
+"""The real dashboard, started as a lecturer would start it, in Chromium."""
+
+import re
+
+import psutil
+import pytest
+from playwright.sync_api import expect
+
+import browsing
+from teachkit import checkpoints, experiments, metrics
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def server(browser, tmp_path_factory):
+    home = tmp_path_factory.mktemp("empty home 家")
+    with browsing.serving(
+        [*browsing.TEACHKIT, "dashboard"], home / "log", cwd=home, HOME=str(home), TEACHKIT_DATA=""
+    ) as started:
+        yield started
+    assert "Traceback" not in (home / "log").read_text() and "mail" not in (home / "log").read_text()
+
+
+@pytest.fixture
+def url(server):
+    return server[0]
+
+
+def boundaries(page):
+    return [panel.locator(".region").first.get_attribute("d") for panel in page.locator(".map").all()]
+
+
+def picture(page):
+    return page.get_by_test_id("stImage").locator("img").first
+
+
+def open_boundaries(page, url):
+    page.goto(url)
+    expect(page.get_by_text("over 6 seeds")).to_be_visible()
+    return page.get_by_role("slider", name="alpha")
+
+
+def test_it_listens_on_loopback_only(server):
+    listening = [c.laddr.ip for c in psutil.Process(server[1].pid).net_connections() if c.status == "LISTEN"]
+    assert listening == ["127.0.0.1"]
+
+
+def test_the_pictures_follow_alpha_during_the_drag_with_no_trip_to_the_server(page, url):
+    sent = []
+    page.on("websocket", lambda socket: socket.on("framesent", lambda frame: sent.append(frame)))
+    box = open_boundaries(page, url).bounding_box()
+    baseline, seen, before = boundaries(page)[0], set(), len(sent)
+    page.mouse.move(box["x"] + 2, box["y"] + box["height"] / 2)
+    page.mouse.down()
+    assert boundaries(page) == [baseline, baseline]  # α = 0
+    for share in (0.25, 0.5, 1):
+        page.mouse.move(box["x"] + share * box["width"], box["y"] + box["height"] / 2)
+        seen.add((boundaries(page)[1], page.locator("#entropy").inner_html()))
+    assert len(seen) == 3 and boundaries(page)[0] == baseline and len(sent) == before > 0
+    page.mouse.up()
+    expect(page).to_have_url(re.compile("alpha=8&"))
+    note = page.locator("#note").bounding_box()
+    assert note["y"] + note["height"] <= 720
+
+
+def test_the_keyboard_works_and_the_link_restores_the_view(page, url):
+    alpha = open_boundaries(page, url)
+    for _ in range(3):
+        alpha.press("ArrowRight")
+    page.get_by_role("slider", name="epsilon").press("End")
+    page.get_by_text("L∞").click()
+    expect(page).to_have_url(re.compile(r"alpha=1.3&eps=0.4&.*norm=linf"))
+    expect(page.locator("rect.flips").first).to_be_visible()
+    view = page.locator(".map").last.inner_html()
+    expect(open_boundaries(page, page.url)).to_have_attribute("aria-valuetext", "1.3")
+    assert page.locator(".map").last.inner_html() == view
+
+
+def test_a_new_seed_keeps_alpha_and_the_training_replays(page, url):
+    open_boundaries(page, url).press("End")
+    before = boundaries(page)
+    page.get_by_test_id("stNumberInputStepUp").click()
+    expect(page.locator(".view")).to_have_attribute("data-seed", "1")
+    expect(page).to_have_url(re.compile("alpha=8&.*seed=1"))
+    final = boundaries(page)
+    page.get_by_role("button", name="Replay").click()
+    expect(page.get_by_text(re.compile(r"after \d+ steps")).first).to_be_visible()
+    assert before != final != boundaries(page)
+    expect(page.get_by_text("can be flipped").first).to_be_visible()
+    assert boundaries(page) == final
+
+
+def test_training_can_be_stopped_and_reaches_95_percent(page, url, digits):
+    page.goto(f"{url}/train")
+    for interrupt in (page.get_by_role("button", name="Stop"), page.get_by_test_id("stSidebar").get_by_text("CPU")):
+        page.get_by_role("button", name="Train").click()
+        expect(page.get_by_text("Training: epoch")).to_be_visible()
+        expect(picture(page)).not_to_have_attribute("src", picture(page).get_attribute("src"))  # it moves live
+        interrupt.click()
+        expect(page.get_by_text("half-trained model was not kept")).to_be_visible()
+    page.get_by_role("button", name="Train").click()
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download the checkpoint").click()
+    accuracy = metrics.evaluate(checkpoints.load(download.value.path()).model, digits.x_test, digits.y_test).accuracy
+    assert accuracy >= 0.95
+    expect(page.get_by_text(f"Finished: {accuracy:.1%}")).to_be_visible()
+    expect(page.get_by_test_id("stImage")).to_have_count(3)
+
+
+def test_theorem(page, url):
+    open_boundaries(page, url)
+    page.get_by_role("link", name="Theorem 1").click()
+    expect(page.get_by_text("only rises")).to_be_visible()
+    before = picture(page).get_attribute("src")
+    page.get_by_role("slider", name="number of classes").press("Home")
+    expect(page.get_by_text("fails for N = 2")).to_be_visible()
+    assert picture(page).get_attribute("src") != before and page.get_by_text("no setting").count() == 0
+
+
+def test_attack(page, url):
+    page.goto(f"{url}/attack?eps=0")
+    expect(page.get_by_text("Not fooled")).to_be_visible()
+    before = picture(page).get_attribute("src")
+    page.get_by_role("slider", name="ε").press("End")
+    expect(page.get_by_text("the model now answers")).to_be_visible()
+    assert picture(page).get_attribute("src") != before
+
+
+def test_a_temperature_moves_pgd_and_not_the_audit(page, url):
+    def figures():
+        text = page.get_by_text("after the whole audit").first.inner_text()
+        return [float(number) for number in re.findall(r"([\d.]+)%", text)]
+
+    page.goto(f"{url}/audit")
+    pgd, audited = figures()
+    page.get_by_role("slider", name="temperature").press("Home")
+    expect(page.get_by_text("The gradient is exactly zero")).to_be_visible()
+    assert figures()[0] > pgd + 20 and figures()[1] == pytest.approx(audited, abs=2)
+
+
+def test_results_follow_alpha(page, url):
+    page.goto(f"{url}/results")
+    page.get_by_role("slider", name="alpha").press("End")
+    rows = experiments.load("mnist").tables["under_attack"].query("model == 'mnist-entropy-4' and eps == 0.3")
+    for accuracy in rows["accuracy"]:
+        expect(page.locator("#accuracy .chosen").get_by_text(f"{accuracy:.1%}", exact=True).first).to_be_visible()
+    expect(page).to_have_url(re.compile("alpha=4&"))
+
+
+def test_the_server_stayed_under_its_memory_limit(page, server):
+    open_boundaries(page, server[0])
+    assert psutil.Process(server[1].pid).memory_info().rss < 1.5e9

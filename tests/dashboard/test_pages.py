@@ -1,0 +1,176 @@
+"""The pages, with no browser."""
+
+import gc
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import streamlit as st
+import torch
+from streamlit.testing.v1 import AppTest
+
+import frames
+from teachkit import checkpoints, datasets, experiments, paths, plots, theory, toy, training
+
+
+def visit(page, **link):
+    app = AppTest.from_file(str(paths.bundled("dashboard") / "app.py"), default_timeout=300)
+    app.query_params.update({name: str(value) for name, value in link.items()})
+    return run(app.switch_page(f"views/{page}.py"))
+
+
+def run(part):
+    app = part.run()
+    assert not app.exception
+    return app
+
+
+def words(app):
+    return " ".join(element.value for kind in (app.markdown, app.warning, app.info, app.error) for element in kind)
+
+
+def link(app):
+    return {name: value[0] if isinstance(value, list) else value for name, value in app.query_params.items()}
+
+
+def test_a_link_sets_every_control_and_is_written_back():
+    asked = {"alpha": "4", "eps": "0.2", "dataset": "blobs", "classes": "4", "balance": "0.5", "noise": "0.04"}
+    asked |= {"width": "4", "norm": "linf", "seed": "7"}
+    app = visit("boundaries", **asked)
+    assert link(app) == asked and not app.warning and app.select_slider("boundaries.width").value == 4
+
+
+def test_a_bad_link_gets_defaults_or_limits_with_a_notice():
+    app = visit("boundaries", alpha="nan", steps=10**9, dataset="nope", eps="1e300", **{"![x](y)": 1})
+    assert (link(app)["alpha"], link(app)["dataset"], link(app)["eps"]) == ("1", "ring", "0.4")
+    notice = app.warning[0].value
+    assert all(f"`{name}`" in notice for name in ("alpha", "steps", "dataset", "eps")) and "![x]" not in notice
+
+
+def test_the_chosen_seed_trains_first_and_eps_and_the_norm_train_nothing(monkeypatch):
+    trained, trial = [], toy.trial(toy.Setup(width=2))
+    monkeypatch.setattr(toy, "trial", lambda setup: trained.append(setup.seed) or trial)
+    app = visit("boundaries", seed=903)
+    assert trained == [903, 900, 901, 902, 904, 905]
+    run(app.radio("boundaries.norm").set_value("linf"))
+    visit("boundaries", seed=903, eps=0.3, alpha=2)
+    assert len(trained) == 6
+    assert link(run(app.selectbox("boundaries.dataset").set_value("balanced")))["balance"] == "1"
+
+
+def test_the_browser_is_sent_what_the_library_measures():
+    trial = toy.trial(toy.Setup())
+    sent, index = frames.sweep_frames(trial, "linf"), frames.EPSILONS.index(0.2)
+    distance = toy.boundary_distance(trial.sweep.net(0.0), trial.x, trial.y, "linf")
+    clear, flips = (distance - 0.2).abs() > 0.005, torch.tensor(sent["frames"][0]["flipsFrom"]) <= index
+    assert flips[clear].equal(distance[clear] <= 0.2) and flips.any()
+    assert sum(sent["frames"][5]["entropy"]) == pytest.approx(1) == sum(sent["frames"][5]["distance"])
+
+
+@pytest.mark.parametrize(
+    ("classes", "p", "expected"), [(2, 0.5, "-0.3679, at p = 0.6321"), (100, 0, "is wrong"), (3, 1, "only rises")]
+)
+def test_theorem(classes, p, expected):
+    assert expected in words(visit("theorem", classes=classes, p=p))
+
+
+def test_two_tabs_draw_at_once_and_each_gets_its_own_figure():
+    def draw(n_classes):
+        return plots.theorem1(theory.random_predictions(n_classes, 50), 0.5).render(dpi=40)
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(draw, range(2, 6))) == [draw(n_classes) for n_classes in range(2, 6)]
+
+
+def test_one_viewers_training_changes_nothing_for_another():
+    other, state = visit("attack", attack="fgsm"), torch.get_rng_state()
+    trainer = run(visit("train", epochs=1, device="cpu").button[0].click())
+    assert "Finished" in words(trainer) and torch.get_rng_state().equal(state)
+    assert not any("Yours" in title for title in run(other).selectbox("attack.model").options)
+    assert "Yours" in run(trainer.switch_page("views/attack.py")).selectbox("attack.model").options[-1]
+
+
+def test_an_interrupted_run_is_neither_shown_nor_cached(monkeypatch):
+    calls, train = [], training.train
+
+    def interrupted(data, recipe, **options):
+        calls.append(recipe.loss)
+        return train(data, recipe, **options | ({"report": lambda run: st.rerun()} if len(calls) == 2 else {}))
+
+    monkeypatch.setattr(training, "train", interrupted)
+    app = run(visit("train", epochs=1, seed=41).button[0].click())
+    assert "stopped" in words(app) and "Finished" not in words(app) and "yours" not in app.session_state
+    assert "Finished" in words(run(app.button[0].click())) and calls == ["entropy", "ce", "entropy", "ce"]
+
+
+@pytest.mark.slow
+def test_fifty_retrains_keep_only_a_few_models(monkeypatch, digits):
+    made, finished = weakref.WeakSet(), training.train(digits, training.Recipe(samples=64, epochs=1))
+
+    def instant(data, recipe, *, device, report):
+        report(finished)
+        return finished
+
+    def counted(run, from_run=checkpoints.from_run):
+        checkpoint = from_run(run)
+        made.add(checkpoint.model)
+        return checkpoint
+
+    monkeypatch.setattr(training, "train", instant)
+    monkeypatch.setattr(checkpoints, "from_run", counted)
+    png = plots.figure()[0].render(dpi=5)
+    monkeypatch.setattr(plots.Picture, "render", lambda *_, **__: png)
+    app = visit("train")
+    for seed in range(100, 150):
+        app.number_input("train.seed").set_value(seed)
+        run(app.button[0].click())
+    gc.collect()
+    assert 2 <= len(made) <= 12
+
+
+def test_missing_data_is_a_message(monkeypatch):
+    def refuse():
+        raise OSError("MNIST could not be downloaded")
+
+    monkeypatch.setattr("teachkit.downloads.mnist", refuse)
+    assert "could not be downloaded" in run(visit("train", data="mnist").button[0].click()).text[0].value
+
+
+@pytest.mark.parametrize(
+    "attack", ["fgsm", "bim", "mim", "pgd", "apgd", "square", "transfer", "cw", "jsma", "boundary"]
+)
+def test_each_attack_fools_the_plain_model(attack):
+    assert "**Fooled**" in words(visit("attack", attack=attack, eps=0.4))
+
+
+@pytest.mark.parametrize(
+    ("asked", "expected"),
+    [
+        ({"attack": "noise", "eps": 0}, "Not fooled"),
+        ({"attack": "boundary", "target": 2}, "answers 2"),
+        ({"attack": "jsma", "target": 7}, "already a 7"),
+        ({"model": "mnist-pgd", "norm": "l2", "eps": 0.5}, "Not fooled"),
+    ],
+)
+def test_attack_edges(asked, expected):
+    assert expected in words(visit("attack", **asked))
+
+
+def test_audit_warns_of_a_low_temperature():
+    app = visit("audit", samples=20, temperature=0.001, right="mnist-ce")
+    assert any("exactly zero" in box.label for box in [*app.expander, *app.status]) and len(app.success) == 1
+
+
+@pytest.mark.parametrize("view", ["alpha", "verdicts", *experiments.shipped()])
+def test_results(view):
+    app = visit("results", view=view)
+    assert "test digits" in words(app) if view == "alpha" else len(app.table) + len(app.dataframe) > 0
+
+
+def test_cifar_gets_an_estimate_with_no_download_and_trains(monkeypatch, cache):
+    x, y = torch.rand(40, 3, 32, 32), torch.arange(40) % 10
+    monkeypatch.setattr(datasets, "cifar", None)
+    app = visit("train", data="cifar10", epochs=1)
+    assert "min** here" in words(app)
+    monkeypatch.setattr(datasets, "cifar", lambda name, full: datasets.Dataset(name, x, y, x[:12], y[:12]))
+    assert "Finished" in words(run(app.button[0].click())) and "yours" not in app.session_state

@@ -1,0 +1,97 @@
+import json
+import shlex
+import socket
+import subprocess
+import sys
+
+import pytest
+from typer.testing import CliRunner
+
+from helpers import teachkit
+from teachkit import checkpoints, cli, paths
+
+
+def call(*arguments):
+    return CliRunner().invoke(cli.app, [*map(str, arguments)], catch_exceptions=False)
+
+
+@pytest.mark.parametrize(
+    ("imported", "absent"),
+    [
+        ("cli", {"torch", "streamlit"}),
+        ("attacks, audit, losses, theory, toy, training", {"streamlit", "ipywidgets", "matplotlib"}),
+    ],
+)
+def test_imports_stay_light(imported, absent):
+    script = f"import sys; from teachkit import {imported}; print(*sys.modules)"
+    assert not absent & set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
+
+
+def test_train_under_cp1252_with_a_chinese_home_folder(tmp_path):
+    home = tmp_path / "张 三"
+    places = dict.fromkeys(["HOME", "USERPROFILE", "XDG_CACHE_HOME", "WIN_PD_OVERRIDE_LOCAL_APPDATA"], str(home))
+    result = teachkit("train", "--samples", 200, "--epochs", 1, PYTHONIOENCODING="cp1252", **places)
+    assert result.returncode == 0, result.stderr
+    assert "100%" in result.stderr and "Test accuracy" in result.stdout and "Device: " in result.stdout
+    assert checkpoints.load(next(home.rglob("*.safetensors"))).recipe.samples == 200
+
+
+def test_a_checkpoints_command_makes_it_again(tmp_path):
+    options = "--loss smoothing --alpha 2 --samples 100 --epochs 1 --eps 0.1 --attack-steps 2 --augment --device cpu"
+    call("train", *options.split(), "--from", "mnist-ce", "--out", tmp_path / "first")
+    command = checkpoints.load(tmp_path / "first").info["command"].replace("PARENT", "mnist-ce")
+    call(*shlex.split(command)[1:], "--device", "cpu", "--out", tmp_path / "second")
+    assert (tmp_path / "first").read_bytes() == (tmp_path / "second").read_bytes()
+
+
+def test_train_reports_a_collapse(tmp_path):
+    options = (
+        "--loss ce --optimizer sgd --learning-rate 0.01 --samples 640 --epochs 2 --eps 1 --ramp 0 --attack-steps 2"
+    )
+    assert "collapsed" in call("train", *options.split(), "--out", tmp_path / "model").stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("train --alpha nan", "alpha"),
+        ("train --data nope", "unknown data set"),
+        ("train --device tpu", "no device"),
+        ("train --out .", "is a folder"),
+        ("audit missing.safetensors", "neither a file nor"),
+        ("audit mnist-ce --samples 5000", "1,000 test images"),
+        ("audit mnist-ce --norm l1", "norm must"),
+    ],
+)
+def test_bad_arguments_get_one_line(monkeypatch, cache, arguments, cause):
+    monkeypatch.setattr(sys, "argv", ["teachkit", *arguments.split()])
+    with pytest.raises(SystemExit, match=f"^Error: .*{cause}.*$"):
+        cli.main()
+
+
+def test_a_busy_port_is_named():
+    with socket.create_server(("127.0.0.1", 0)) as busy:
+        result = teachkit("dashboard", "--port", busy.getsockname()[1])
+    assert result.returncode == 1 and "--port" in result.stderr and "Traceback" not in result.stderr
+
+
+def test_audit_prints_json_alone_and_progress_elsewhere():
+    result = teachkit("audit", "mnist-ce", "--samples", 10, "--json", PYTHONIOENCODING="cp1252")
+    report = json.loads(result.stdout)
+    assert report["accuracy"] == sum(report["robust"]) / 10 and report["eps"] == 0.1 and "PGD" in result.stderr
+    assert report["checkpoint"]["recipe"]["loss"] == "ce" and report["hardware"]
+
+
+def test_audit_prints_a_table():
+    printed = call("audit", "mnist-ce", "--samples", 10, "--eps", 0.3).stdout
+    assert "95% interval" in printed and "at most 0.0%" in printed
+
+
+def test_lab_never_overwrites_an_edit(tmp_path):
+    call("lab", "--folder", tmp_path, "--no-start")
+    edited, deleted, *_ = copies = sorted(tmp_path.iterdir())
+    assert [copy.name for copy in copies] == sorted(path.name for path in paths.bundled("notebooks").glob("*.ipynb"))
+    edited.write_text("mine")
+    deleted.unlink()
+    call("lab", "--folder", tmp_path, "--no-start")
+    assert edited.read_text() == "mine" and deleted.exists()

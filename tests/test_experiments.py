@@ -1,0 +1,137 @@
+import json
+import runpy
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pandas as pd
+import psutil
+import pytest
+import torch
+from typer.testing import CliRunner
+
+from helpers import linear, teachkit
+from teachkit import attacks, checkpoints, cli, experiments
+from teachkit.experiments import judging, measures, zoo
+from teachkit.experiments.workspace import Subject
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.fixture(scope="module")
+def work(tmp_path_factory):
+    return tmp_path_factory.mktemp("work")
+
+
+def test_with_no_name_it_lists_the_experiments():
+    listed = CliRunner().invoke(cli.app, ["reproduce"]).stdout.splitlines()
+    assert [line.split()[0] for line in listed] == list(experiments.EXPERIMENTS)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", experiments.EXPERIMENTS)
+def test_every_experiment_runs_at_the_quick_scale(name, work, cache, tmp_path):
+    CliRunner().invoke(cli.app, ["reproduce", name, f"--out={tmp_path}", f"--work={work}"], catch_exceptions=False)
+    results = experiments.load(tmp_path / f"{name}.json")
+    assert results.info["format"] == 1 and all(
+        results.info[k] for k in ("command", "data", "seeds", "versions", "hardware")
+    )
+    for key, table in results.tables.items():
+        assert len(table) and pd.read_csv(tmp_path / name / f"{key}.csv").shape == table.shape
+    assert name == "cost" or list((tmp_path / name).glob("*.png"))
+    assert set(experiments.verdicts(tmp_path)["verdict"]) == {judging.UNDECIDED}
+
+
+@pytest.mark.slow
+def test_a_killed_run_resumes_to_the_uninterrupted_result(tmp_path):
+    def arguments(name):
+        return [
+            "reproduce",
+            "mnist-adversarial",
+            "--jobs=2",
+            "--device=cpu",
+            f"--out={tmp_path / name}",
+            f"--work={tmp_path / name}",
+        ]
+
+    run = psutil.Popen([sys.executable, "-m", "teachkit", *arguments("killed")], stderr=subprocess.DEVNULL)
+    while not list(tmp_path.glob("killed/*.state")):
+        assert run.poll() is None
+        time.sleep(0.005)
+    for process in [*run.children(recursive=True), run]:
+        process.kill()
+    run.wait()
+    assert list(tmp_path.glob("killed/*.state")) and not list(tmp_path.glob("killed/*.json"))
+    assert teachkit(*arguments("killed")).returncode == teachkit(*arguments("whole")).returncode == 0
+    for path in [tmp_path / "whole" / "mnist-adversarial.json", *tmp_path.glob("whole/*.safetensors")]:
+        assert path.read_bytes() == (tmp_path / "killed" / path.name).read_bytes()
+
+
+def test_the_paper_scale_has_the_papers_recipes():
+    mnist, cifar = zoo.mnist_adversarial("paper", "entropy"), zoo.cifar_adversarial("paper", "entropy")
+    settings = ("alpha", "epochs", "learning_rate", "attack_steps", "attack_step_size")
+    assert [getattr(mnist.recipe, name) for name in settings] == [0.8, 10, 0.01, 40, 0.1]
+    assert [getattr(cifar.recipe, name) for name in settings] == [1, 40, 0.001, 7, 2 / 255]
+    assert (cifar.parent.recipe.width, cifar.parent.recipe.epochs, cifar.full, mnist.full) == (64, 240, True, True)
+    assert all(experiment("paper") for experiment in experiments.EXPERIMENTS.values())
+
+
+def test_a_collapsed_model_gets_no_score():
+    subject = Subject(linear(torch.zeros(3, 4), [0, 1.0, 0]), torch.rand(30, 4), torch.arange(30) % 3, {})
+    assert measures.under_attack(subject, attack="PGD", samples=30, eps=0.3)[0]["accuracy"] is None
+
+
+@pytest.mark.parametrize("name", experiments.shipped())
+def test_the_shipped_results_are_from_the_laptop_scale(name):
+    assert experiments.load(name).info["command"] == f"teachkit reproduce {name} --scale laptop"
+
+
+@pytest.mark.parametrize(
+    ("results", "model"), [("mnist", "mnist-entropy"), ("mnist", "mnist-gce"), ("mnist-adversarial", "mnist-pgd")]
+)
+def test_shipped_cells_can_be_recomputed(mnist, results, model):
+    rows = experiments.load(results).tables["under_attack"].query("model == @model and eps == 0.3").set_index("attack")
+    batch = checkpoints.load(model).model, mnist.x_test[:500], mnist.y_test[:500]
+    assert attacks.fgsm(*batch, eps=0.3).accuracy == pytest.approx(rows.loc["FGSM", "accuracy"], abs=0.005)
+    assert attacks.bim(*batch, eps=0.3, step_size=0.01).accuracy == pytest.approx(
+        rows.loc["BIM", "accuracy"], abs=0.005
+    )
+
+
+def test_the_results_page_is_up_to_date():
+    written = runpy.run_path(str(ROOT / "scripts" / "ship_results.py"))["page"]()
+    assert (ROOT / "docs" / "results.md").read_text(encoding="utf-8") == written and "| not run |" not in written
+
+
+def made_up(pgd, audited):
+    """Results in which CE has 50% on 1,000 images, and α = 1 has these accuracies."""
+    rows = pd.DataFrame({"loss": ["ce", "ce", "entropy", "entropy"], "attack": ["PGD", "audit"] * 2})
+    rows = rows.assign(accuracy=[0.5, 0.5, pgd, audited], alpha=1, pgd_trained=False, eps=0.1, samples=1000)
+    return experiments.Results({}, {"under_attack": rows, "summary": rows[::2]})
+
+
+@pytest.mark.parametrize(
+    ("pgd", "audited", "verdict"),
+    [
+        (0.6, 0.6, judging.HOLDS),
+        (0.6, 0.52, judging.SOURCE_ONLY),
+        (0.52, 0.6, judging.UNDECIDED),
+        (0.4, 0.6, judging.FAILS),
+    ],
+)
+def test_the_rules_for_a_verdict(pgd, audited, verdict):
+    assert judging.beats("α = 1", "CE", ["PGD"])(made_up(pgd, audited))[1] == verdict
+
+
+def test_the_error_is_the_binomial_one_for_a_single_seed():
+    assert experiments.pooled(made_up(0.5, 0.5))["error"]["CE", "PGD"] == pytest.approx((0.25 / 1000) ** 0.5)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"), [(json.dumps({"format": 2}), "upgrade"), ('{"format": 1', "mine.json"), ("[]", "mine.json")]
+)
+def test_unreadable_results_name_the_cause(tmp_path, content, cause):
+    (tmp_path / "mine.json").write_text(content)
+    with pytest.raises(ValueError, match=cause):
+        experiments.load(tmp_path / "mine.json")
