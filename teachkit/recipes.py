@@ -80,7 +80,7 @@ class Recipe:
         if name == "digits":  # so few need Adam to get anywhere in seconds
             return replace(cls(optimizer="adam", learning_rate=0.002, epochs=10), **changes)
         usual = cls(architecture="resnet18", epochs=12, batch_size=128, learning_rate=0.1, schedule="steps")
-        return replace(usual, **{"weight_decay": 5e-4, "augment": True} | changes)
+        return replace(replace(usual, weight_decay=5e-4, augment=True), **changes)
 
     @property
     def label(self) -> str:

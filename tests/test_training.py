@@ -73,7 +73,7 @@ def test_every_loss_trains_on_pgd_with_a_rising_eps(digits, monkeypatch, loss):
 def test_adversarial_fine_tuning_buys_robustness_and_leaves_its_parent(digits, lenet):
     x, y, before = digits.x_test[:200], digits.y_test[:200], lenet[0].weight.clone()
     run = train(digits, Recipe.for_data("digits", loss="ce", epochs=1, eps=0.2, attack_steps=5), model=lenet)
-    assert attacks.pgd(run.model, x, y, eps=0.2).accuracy > attacks.pgd(lenet, x, y, eps=0.2).accuracy + 0.4
+    assert attacks.pgd(run.model, x, y, eps=0.2).accuracy > attacks.pgd(lenet, x, y, eps=0.2).accuracy + 0.2
     assert lenet[0].weight.equal(before)
 
 

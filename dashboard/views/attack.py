@@ -68,8 +68,8 @@ def run(model: nn.Module, x: Tensor, y: Tensor, values: dict[str, Any]) -> attac
             return attacks.transfer(model, x, y, source=source, keep_path=True, **ball)
         case "noise":
             return attacks.noise(model, x, y, **ball)
-    extra = {"square": {"steps": 2000}, "apgd": {"loss": "margin"}}.get(name, {})
-    return getattr(attacks, name)(model, x, y, keep_path=True, **ball, **extra)
+    extra: dict[str, dict[str, Any]] = {"square": {"steps": 2000}, "apgd": {"loss": "margin"}}
+    return getattr(attacks, name)(model, x, y, keep_path=True, **ball, **extra.get(name, {}))
 
 
 @st.cache_data(max_entries=64, show_spinner="Attacking…")

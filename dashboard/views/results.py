@@ -15,7 +15,8 @@ SETTINGS = {
     "eps": Setting("ε, in L∞", (0.1, 0.3), 0.3, "buttons", applies=lambda values: values["view"] == "alpha"),
 }
 COLOURS = {judging.HOLDS: "blue", judging.SOURCE_ONLY: "violet", judging.FAILS: "orange", judging.UNDECIDED: "gray"}
-load = st.cache_resource(experiments.load, max_entries=16, show_spinner=False)
+load = st.cache_resource(max_entries=16, show_spinner=False)(experiments.load)
+verdicts = st.cache_data(max_entries=1, show_spinner=False)(experiments.verdicts)
 
 
 @st.cache_data(max_entries=16, show_spinner="Drawing…")
@@ -36,7 +37,7 @@ def show_alpha() -> None:
 
 
 def show_verdicts() -> None:
-    for source, rows in st.cache_data(experiments.verdicts, show_spinner=False)().groupby("source", sort=False):
+    for source, rows in verdicts().groupby("source", sort=False):
         st.subheader(source, anchor=False)
         coloured = rows.assign(verdict=[f":{COLOURS[verdict]}[**{verdict}**]" for verdict in rows["verdict"]])
         st.table(coloured.set_index("claim")[["our figure", "verdict"]])

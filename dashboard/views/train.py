@@ -96,8 +96,9 @@ def show_outcome(model: checkpoints.Checkpoint, result: comparison.Comparison, *
         st.error(f"The model with {label} collapsed: it gives nearly every image the same class, so it gets no score.")
     shared.show(pictures[1])
     st.markdown(
-        f"L∞ attacks with ε = {result.eps:.3g}, on {result.samples} unseen images. These are upper bounds on robustness; "
-        "the Audit page tries harder, and offers the model that you last trained on digits. Below, the answers under PGD."
+        f"L∞ attacks with ε = {result.eps:.3g}, on {result.samples} unseen images. These are upper bounds on "
+        "robustness: the Audit page tries harder, and offers the model that you last trained on digits. "
+        "Below, the answers under PGD."
     )
     shared.show(pictures[2])
 

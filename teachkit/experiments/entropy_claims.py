@@ -79,7 +79,8 @@ def across_models(results: Results) -> Finding:
     table = pooled(results, 0.1)
     entropy = table.xs("clean", level="attack")["mean_entropy"]
     weak, strong = (spearmanr(entropy, table.xs(attack, level="attack")["accuracy"]) for attack in ("PGD", "audit"))
-    text = f"rank correlation over {len(entropy)} recipes at ε = 0.1: {weak[0]:+.2f} under PGD, {strong[0]:+.2f} under the audit"
+    text = f"rank correlation over {len(entropy)} recipes at ε = 0.1: "
+    text += f"{weak[0]:+.2f} under PGD, {strong[0]:+.2f} under the audit"
     found = [test[0] > 0 and test[1] < 0.05 for test in (weak, strong)]
     return text, unless_audited(judging.HOLDS if found[0] else judging.UNDECIDED, found[1])
 
@@ -98,7 +99,8 @@ def within_a_model(results: Results) -> Finding:
 def corrects(results: Results) -> Finding:
     means = results.tables["corrections"].groupby("after")[["mended", "spoiled"]].mean()
     (mended, spoiled), control = means.loc["entropy"], means.loc["ce"]
-    text = f"α = 1 mends {mended:.0f} of CE's errors and makes {spoiled:.0f} new ones; another seed of CE, {control.mended:.0f} and {control.spoiled:.0f}"
+    text = f"α = 1 mends {mended:.0f} of CE's errors and makes {spoiled:.0f} new ones; "
+    text += f"another seed of CE, {control.mended:.0f} and {control.spoiled:.0f}"
     return text, all_of([sign(mended - spoiled, (mended + spoiled) ** 0.5)])
 
 

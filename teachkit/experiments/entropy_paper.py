@@ -104,14 +104,9 @@ def _cifar_attacks(scale: str) -> list[dict[str, Any]]:
 
 
 def _in_a_ball(eps: float, step_size: float, samples: int, audited: int) -> list[dict[str, Any]]:
-    iterative = [
-        {"attack": name, "steps": steps, "step_size": step_size}
-        for name, steps in (("BIM", 10), ("MIM", 40), ("PGD", 40))
-    ]
-    return [
-        {"eps": eps, "samples": samples} | each
-        for each in ({"attack": "FGSM"}, *iterative, {"attack": "audit", "samples": audited})
-    ]
+    ball, steps = {"eps": eps, "samples": samples}, {"BIM": 10, "MIM": 40, "PGD": 40}
+    iterative = [{"attack": name, **ball, "steps": count, "step_size": step_size} for name, count in steps.items()]
+    return [{"attack": "FGSM", **ball}, *iterative, {"attack": "audit", "eps": eps, "samples": audited}]
 
 
 def _tested(spec: Spec, chosen: list[dict[str, Any]]) -> list[Job]:

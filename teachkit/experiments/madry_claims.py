@@ -31,7 +31,8 @@ def concentrated(results: Results) -> Finding:
 
 def far_apart(results: Results) -> Finding:
     rows = results.tables["maxima"].median(numeric_only=True)
-    text = f"{rows.apart:.1f} apart in L2 and at {rows.angle:.0f}°; random points, {rows.random_apart:.1f} and {rows.random_angle:.0f}°"
+    text = f"{rows.apart:.1f} apart in L2 and at {rows.angle:.0f}°; "
+    text += f"random points, {rows.random_apart:.1f} and {rows.random_angle:.0f}°"
     return text, either(rows.apart > rows.random_apart / 2 and rows.angle > 75)
 
 
@@ -50,7 +51,8 @@ def leaves_the_gradient(results: Results) -> Finding:
     rows = results.tables["alignment"]
     cosine = rows.pivot_table("cosine", "eps", "trained_on")
     texts = [f"{cosine[name].iloc[0]:.2f} to {cosine[name].iloc[-1]:.2f} ({name})" for name in ("clean", "PGD")]
-    text = f"cosine from ε = {cosine.index[0]} to {cosine.index[-1]}: {', '.join(texts)}; below 0 on up to {rows['against'].max():.0%} of images"
+    text = f"cosine from ε = {cosine.index[0]} to {cosine.index[-1]}: {', '.join(texts)}; "
+    text += f"below 0 on up to {rows['against'].max():.0%} of images"
     return text, either((cosine.iloc[-1] < cosine.iloc[0]).all())
 
 

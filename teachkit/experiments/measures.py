@@ -48,8 +48,11 @@ def under_attack(subject: Subject, *, attack: str, samples: int, **settings: Any
     n_classes, results = clean.logits.shape[1], []
     shifts = torch.randint(1, n_classes, y.shape, generator=torch.Generator().manual_seed(0)).to(y.device)
     for rows in torch.arange(len(y)).split(BATCH):
-        extra = {"JSMA": {"target": (y + shifts)[rows] % n_classes}, "PGD": {"seed": int(rows[0])}}.get(attack, {})
-        results.append(getattr(attacks, attack.lower())(model, x[rows], y[rows], **settings, **extra))
+        if attack == "JSMA":
+            settings["target"] = (y + shifts)[rows] % n_classes
+        if attack == "PGD":
+            settings["seed"] = int(rows[0])
+        results.append(getattr(attacks, attack.lower())(model, x[rows], y[rows], **settings))
     row |= scored(metrics.evaluate(model, torch.cat([r.adversarial for r in results]), y).predictions == y.cpu())
     if attack in ("CW", "JSMA"):  # these usually succeed, so the size of the change says more. A failure counts as inf.
         needed = torch.cat([r.distance.masked_fill(~r.success, math.inf) for r in results])

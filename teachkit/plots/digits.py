@@ -35,7 +35,7 @@ def training_curves(history: Sequence[Progress], epochs: int, test: Evaluation) 
     middle.set(xlim=(0, epochs), xlabel="epoch", ylim=(0, 1.02))
     percent(middle.yaxis)
     most = math.log(test.logits.shape[1])
-    counts, edges = np.histogram(test.entropy.clamp(0, most), bins=30, range=(0, most + 1e-6))
+    counts, edges = np.histogram(test.entropy.clamp(0, most).numpy(), bins=30, range=(0, most + 1e-6))
     right.stairs(counts / counts.sum(), edges, fill=True, color=CHOSEN)
     right.set(xlim=(0, most), xlabel="nats")
     percent(right.yaxis)
@@ -48,9 +48,9 @@ def attack_story(original: Tensor, adversarial: Tensor, along: Evaluation, step_
     """One (C, H, W) image attacked. `along` is the model's output on the original, then along the path."""
     picture, _ = figure(size=(8, 3.9))
     picture.clear()
-    axes = picture.subplot_mosaic("aabbcc;dddeee", height_ratios=(1.15, 1))
-    change, (before, after) = (adversarial - original).mean(0), along.logits[[0, -1]].softmax(1)
-    largest = float(change.abs().max())
+    axes: dict[str, Any] = picture.subplot_mosaic("aabbcc;dddeee", height_ratios=(1.15, 1))
+    change, (before, after) = (adversarial - original).mean(0).cpu().numpy(), along.logits[[0, -1]].softmax(1).numpy()
+    largest = float(abs(change).max())
     _image(axes["a"], original)
     _image(axes["c"], adversarial)
     shown = axes["b"].imshow(change, cmap="PuOr_r", vmin=-(largest or 1), vmax=largest or 1)
@@ -59,7 +59,7 @@ def attack_story(original: Tensor, adversarial: Tensor, along: Evaluation, step_
     title(axes["a"], f"original: {before.argmax()}, at {before.max():.0%}")
     title(axes["b"], "perturbation")
     title(axes["c"], f"result: {after.argmax()}, at {after.max():.0%}")
-    axes["c"].title.set_color(FOOLED if after.argmax() != along.y[0] else "black")
+    axes["c"].title.set_color(FOOLED if after.argmax() != int(along.y[0]) else "black")
 
     classes = np.arange(len(before))
     axes["d"].bar(classes - 0.2, before, 0.4, color=BASELINE, label="before")
@@ -77,5 +77,5 @@ def attack_story(original: Tensor, adversarial: Tensor, along: Evaluation, step_
 
 
 def _image(ax: Any, image: Tensor) -> None:
-    ax.imshow(image.cpu().permute(1, 2, 0).squeeze(2), cmap="gray", vmin=0, vmax=1)
+    ax.imshow(image.cpu().permute(1, 2, 0).squeeze(2).numpy(), cmap="gray", vmin=0, vmax=1)
     ax.set(xticks=[], yticks=[])

@@ -5,6 +5,7 @@ crosses 0. That is exact wherever the boundary is straight; a corner is cut by a
 """
 
 import functools
+from typing import Any
 
 import contourpy
 import numpy as np
@@ -59,7 +60,8 @@ def class_regions(model: nn.Module, region: ArrayLike, *, cells: int = 400) -> l
     for label, own in enumerate(logits):
         rival = functools.reduce(torch.maximum, [other for i, other in enumerate(logits) if i != label])
         tracer = contourpy.contour_generator(across, up, (own - rival).numpy(), fill_type="ChunkCombinedOffset")
-        (corners,), (offsets,) = tracer.filled(0, np.inf)  # type: ignore[misc]
+        filled: Any = tracer.filled(0, np.inf)
+        (corners,), (offsets,) = filled
         regions.append([] if corners is None else [_simplify(ring) for ring in np.split(corners, offsets[1:-1])])
     return regions
 
@@ -105,5 +107,5 @@ def _grid(box: Box, cells: int) -> tuple[np.ndarray, np.ndarray, Tensor]:
 def _box(region: ArrayLike) -> Box:
     sides = np.asarray(region, dtype=np.float64).ravel().tolist()
     if len(sides) != 4 or not np.isfinite(sides).all() or sides[0] >= sides[1] or sides[2] >= sides[3]:
-        raise ValueError(f"region must be (left, right, bottom, top), finite and not empty, not {region}")
+        raise ValueError(f"region must be (left, right, bottom, top), finite and not empty, not {sides}")
     return sides[0], sides[1], sides[2], sides[3]

@@ -44,7 +44,8 @@ def jsma():
     )
     yield ratio(ours, theirs, 10) + f"; {result.success.sum()} and {(model(peer).argmax(1) == target).sum()} of 10 hit"
     script = (
-        "from teachkit import attacks, checkpoints, datasets; data = datasets.digits(); x, y = data.x_test, data.y_test;"
+        "from teachkit import attacks, checkpoints, datasets;"
+        "data = datasets.digits(); x, y = data.x_test, data.y_test;"
         "attacks.jsma(checkpoints.load('mnist-ce').model, x[:500], y[:500], target=(y[:500] + 1) % 10);"
         "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
     )

@@ -11,6 +11,7 @@ from streamlit.testing.v1 import AppTest
 
 import frames
 from teachkit import checkpoints, datasets, experiments, paths, plots, theory, toy, training
+from teachkit.experiments import comparison
 
 
 def visit(page, **link):
@@ -118,8 +119,9 @@ def test_fifty_retrains_keep_only_a_few_models(monkeypatch, digits):
 
     monkeypatch.setattr(training, "train", instant)
     monkeypatch.setattr(checkpoints, "from_run", counted)
-    png = plots.figure()[0].render(dpi=5)
-    monkeypatch.setattr(plots.Picture, "render", lambda *_, **__: png)
+    monkeypatch.setattr(comparison, "compare", lambda *_, **__: comparison.Comparison(0.1, 0, {}, {}, []))
+    for name in ("training_curves", "accuracy_bars", "digit_rows"):
+        monkeypatch.setattr(plots, name, lambda *_, **__: plots.Picture((0.1, 0.1)))
     app = visit("train")
     for seed in range(100, 150):
         app.number_input("train.seed").set_value(seed)
@@ -140,7 +142,7 @@ def test_missing_data_is_a_message(monkeypatch):
     "attack", ["fgsm", "bim", "mim", "pgd", "apgd", "square", "transfer", "cw", "jsma", "boundary"]
 )
 def test_each_attack_fools_the_plain_model(attack):
-    assert "**Fooled**" in words(visit("attack", attack=attack, eps=0.4))
+    assert "**Fooled**" in words(visit("attack", attack=attack, eps=0.4, digit=1))
 
 
 @pytest.mark.parametrize(
