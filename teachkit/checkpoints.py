@@ -11,7 +11,7 @@ import torch
 from torch import nn
 
 from teachkit import __version__, metrics, paths
-from teachkit.datasets import FULL_SIZES, Dataset
+from teachkit.datasets import FULL_SIZES, NAMES, Dataset
 from teachkit.devices import environment
 from teachkit.models import ConvNet, LeNet5, ResNet18, ToyNet
 from teachkit.training import Recipe, Run
@@ -29,6 +29,13 @@ class Checkpoint:
     @property
     def recipe(self) -> Recipe:
         return Recipe(**self.info["recipe"])
+
+    def test_data(self) -> str:
+        """The data set to test on: the bundled digits for a model that has not seen them, else its own."""
+        name, size = self.info["data"]["name"], self.info["data"]["train"]
+        if name not in NAMES:
+            raise ValueError(f"this model was trained on {name}: give that file's path with --data")
+        return "digits" if name == "mnist" and size != FULL_SIZES[name] else name
 
     def check_fits(self, data: Dataset) -> None:
         """Raise unless the model takes this data's images and knows its classes."""
@@ -61,7 +68,7 @@ def from_run(run: Run, parent: Checkpoint | None = None) -> Checkpoint:
         "settings": run.model.settings,
         "recipe": asdict(run.recipe),
         "data": run.data.describe(),
-        "command": _command(run) + (" --from PARENT" if parent else ""),
+        "command": _command(run, fine_tuned=parent is not None),
         "parent": parent.info if parent else None,
         "results": {
             "accuracy": test.accuracy,
@@ -119,13 +126,15 @@ def _build(info: dict[str, Any], weights: dict[str, torch.Tensor]) -> nn.Module:
     return model.eval()
 
 
-def _command(run: Run) -> str:
+def _command(run: Run, fine_tuned: bool) -> str:
     """The command that repeats a run, naming only what differs from the data set's usual recipe."""
     usual, words = asdict(Recipe.for_data(run.data.name)), ["teachkit train --data", run.data.name]
     if len(run.data.y_train) == FULL_SIZES.get(run.data.name):
         words.append("--full")
     for name, value in asdict(run.recipe).items():
+        if fine_tuned and name in ("architecture", "width"):
+            continue
         if value != usual[name] or name in ("loss", "seed"):
             flag = name.replace("_", "-")
             words.append({"True": f"--{flag}", "False": f"--no-{flag}"}.get(str(value), f"--{flag} {value}"))
-    return " ".join(words)
+    return " ".join(words + ["--from PARENT"] * fine_tuned)

@@ -56,7 +56,7 @@ def train(
     loss: Annotated[str, Option(help="ce, entropy (CE - alpha*H), smoothing, gce or objective11.")] = "entropy",
     alpha: Annotated[float, Option(help="For entropy and smoothing.")] = 1.0,
     architecture: Annotated[str | None, Option(help="lenet5, convnet or resnet18.")] = None,
-    width: Annotated[int, Option(help="For convnet and resnet18.")] = 16,
+    width: Annotated[int | None, Option(help="For convnet and resnet18. [default: 16]")] = None,
     samples: Annotated[int | None, Option(help="Train on only the first so many images.")] = None,
     full: Annotated[bool, Option("--full", help="Use all of MNIST or CIFAR, with nothing held out.")] = False,
     epochs: int | None = None,
@@ -86,12 +86,16 @@ def train(
     from teachkit import checkpoints, datasets, devices, training
 
     fields = training.Recipe.__dataclass_fields__
+    parent = checkpoints.load(start) if start else None
+    if parent and (architecture or width):
+        raise ValueError("--from sets the architecture and the width, so leave those options out")
+    if parent:
+        options |= {"architecture": parent.recipe.architecture, "width": parent.recipe.width}
     recipe = training.Recipe.for_data(data, **{name: options[name] for name in fields if name in options})
     name = f"{Path(data).stem}-{loss}-{time.strftime('%Y%m%d-%H%M%S')}.safetensors"
     out = out or paths.cache() / "checkpoints" / name
     paths.check_writable(out)
-    parent, chosen = checkpoints.load(start) if start else None, devices.pick_device(device)
-    dataset = datasets.load(data, full=full)
+    chosen, dataset = devices.pick_device(device), datasets.load(data, full=full)
     if parent:
         parent.check_fits(dataset)
     print(f"Training with {recipe.label}, on {dataset.name}. Device: {devices.device_name(chosen)}")
@@ -121,7 +125,7 @@ def audit(
     checkpoint: Annotated[str, Argument(help="A file from `teachkit train`, or a shipped model such as mnist-ce.")],
     eps: Annotated[float | None, Option(help="[default: 0.1 in linf, 1.5 in l2]")] = None,
     norm: Annotated[str, Option(help="linf or l2.")] = "linf",
-    data: Annotated[str, Option(help="Whose test images to attack, as in `teachkit train`.")] = "digits",
+    data: Annotated[str | None, Option(help="Whose test images to attack. [default: to suit the model]")] = None,
     samples: Annotated[int, Option(min=1, help="How many, from the first.")] = 200,
     seed: int = 0,
     device: Device = "auto",
@@ -132,7 +136,9 @@ def audit(
 
     from teachkit import audit, checkpoints, datasets, devices
 
-    loaded, chosen, dataset = checkpoints.load(checkpoint), devices.pick_device(device), datasets.load(data)
+    loaded, chosen = checkpoints.load(checkpoint), devices.pick_device(device)
+    data = data or loaded.test_data()
+    dataset = datasets.load(data)
     loaded.check_fits(dataset)
     if samples > len(dataset.y_test):
         raise ValueError(f"{data} has {len(dataset.y_test):,} test images, fewer than --samples {samples}")
@@ -147,7 +153,11 @@ def audit(
         report = audit.audit(loaded.model.to(chosen), x, y, eps=eps, norm=norm, seed=seed, progress=progress)
     command = f"teachkit audit {Path(checkpoint).name} --eps {eps} --norm {norm} --data {data} --samples {samples}"
     source = {"command": f"{command} --seed {seed}", "data": data, "checkpoint": loaded.info}
-    print(json.dumps(report.to_dict() | source | devices.environment(chosen), indent=2) if as_json else report)
+    print(
+        json.dumps(report.to_dict() | source | devices.environment(chosen), indent=2)
+        if as_json
+        else f"Test images: {data}\n{report}"
+    )
 
 
 @app.command()

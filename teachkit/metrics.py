@@ -39,19 +39,23 @@ class Evaluation:
 
     @property
     def collapsed(self) -> bool:
-        """Whether one class is the answer for 90% or more of the samples of *other* classes (ten at least).
+        """Whether one class is the answer for 90% or more of the samples of *other* classes .
 
-        No attack can move such a model, yet it has learned nothing.
+        There must be ten of those, or two such classes. No attack can move the model, yet it has learned nothing.
         """
         if len(self.y) == 0:
             return False
         favourite = self.predictions.bincount().argmax()
         others = self.predictions[self.y != favourite]
-        return len(others) >= 10 and share(others == favourite) >= 0.9
+        return (len(others) >= 10 or len(self.y[self.y != favourite].unique()) >= 2) and share(
+            others == favourite
+        ) >= 0.9
 
 
 def evaluate(model: nn.Module, x: Tensor, y: Tensor, *, batch_size: int = 500) -> Evaluation:
     """Run the model in eval mode, on its own device. The result is on the CPU."""
+    if len(x) == 0:  # many models fail on an empty batch
+        return Evaluation(torch.zeros(0, 2), y.cpu())
     device = next(model.parameters(), x).device
     with evaluating(model):
         return Evaluation(torch.cat([model(part.to(device)).cpu() for part in x.split(batch_size)]), y.cpu())

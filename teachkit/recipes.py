@@ -85,7 +85,9 @@ class Recipe:
     @property
     def label(self) -> str:
         """A name for legends."""
-        name = LOSS_NAMES[self.loss] + (f", α = {self.alpha:g}" if self.loss in WITH_ALPHA else "")
+        name = LOSS_NAMES[self.loss] + {"entropy": ", α = {:g}", "smoothing": " like α = {:g}"}.get(
+            self.loss, ""
+        ).format(self.alpha)
         attack = "FGSM" if self.attack_steps == 1 else "PGD"
         return name + (f", {attack}-trained at ε = {self.eps:.3g}" if self.eps else "")
 

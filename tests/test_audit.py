@@ -28,7 +28,7 @@ def test_in_the_plane_it_finds_every_point_that_can_be_flipped(name, alpha, norm
     net = toy.sweep(x, y, [alpha]).net(alpha)
     truth, report = toy.boundary_distance(net, x, y, norm), audit(net, x, y, eps=0.25, norm=norm, bounds=None)
     clear = (truth - 0.25).abs() > 0.005
-    assert report.robust[clear].equal(truth[clear] > 0.25) and 0 < report.accuracy < 1
+    assert report.robust[clear].equal(truth[clear] > 0.25) and 0 < report.accuracy < 1 and not report.signs
 
 
 @pytest.fixture(scope="module")
@@ -93,8 +93,9 @@ def test_the_entropy_loss_misleads_pgd(digits):
     assert "weak-loss" in report.signs and report.accuracy < attacks.pgd(model, x, y, eps=0.15).accuracy - 0.15
 
 
-def test_a_collapsed_model_is_not_scored():
-    report = audit(linear(torch.zeros(3, 4), [0, 1.0, 0]), torch.rand(30, 4), torch.arange(30) % 3, eps=0.3)
+@pytest.mark.parametrize("count", [3, 30])
+def test_a_collapsed_model_is_not_scored(count):
+    report = audit(linear(torch.zeros(3, 4), [0, 1.0, 0]), torch.rand(count, 4), torch.arange(count) % 3, eps=0.3)
     assert report.collapsed and math.isnan(report.accuracy) and report.to_dict()["accuracy"] is None
     assert "Not scored" in str(report) and "at most" not in report._repr_html_()
 

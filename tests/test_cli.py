@@ -57,6 +57,7 @@ def test_train_reports_a_collapse(tmp_path):
         ("train --alpha nan", "alpha"),
         ("train --data nope", "unknown data set"),
         ("train --device tpu", "no device"),
+        ("train --from mnist-ce --width 3", "--from sets"),
         ("train --out .", "is a folder"),
         ("audit missing.safetensors", "neither a file nor"),
         ("audit mnist-ce --samples 5000", "1,000 test images"),
@@ -80,6 +81,16 @@ def test_audit_prints_json_alone_and_progress_elsewhere():
     report = json.loads(result.stdout)
     assert report["accuracy"] == sum(report["robust"]) / 10 and report["eps"] == 0.1 and "PGD" in result.stderr
     assert report["checkpoint"]["recipe"]["loss"] == "ce" and report["hardware"]
+
+
+def test_audit_chooses_test_images_that_suit_the_model():
+    checkpoint = checkpoints.load("mnist-ce")
+    assert checkpoint.test_data() == "digits"
+    checkpoint.info["data"]["train"] = 60_000  # it has then seen the bundled digits
+    assert checkpoint.test_data() == "mnist"
+    checkpoint.info["data"]["name"] = "fashion.npz"
+    with pytest.raises(ValueError, match="--data"):
+        checkpoint.test_data()
 
 
 def test_audit_prints_a_table():

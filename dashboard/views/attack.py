@@ -81,16 +81,16 @@ def story(owner: bytes | str, values: dict[str, Any]) -> tuple[bytes, str]:
     path = path[1:] if len(path) > 2 and path[1].equal(x[0]) else path
     along = metrics.evaluate(model, path, y.expand(len(path)))
     before, after = along.predictions[[0, -1]].tolist()
-    if before != values["digit"] and values["target"] == "any":
+    if before != values["digit"]:
         verdict = f"**The model was wrong already**: it takes this {values['digit']} for a {before}."
-    elif values["target"] == str(values["digit"]):
-        verdict = f"**Choose another target**: this digit is already a {values['digit']}."
-    elif result.success.item():
+    elif values["target"] == str(before):
+        verdict = f"**Choose another target**: this digit is already a {before}."
+    elif after == before:
+        verdict = f"**Not fooled**: it still answers {after}."
+    elif values["target"] in ("any", str(after)):
         verdict = f"**Fooled**: the model now answers {after}."
     else:
-        verdict = (
-            f"**Not fooled**: it answers {after}." if after == before else f"**Target missed**: it answers {after}."
-        )
+        verdict = f"**Target missed**: it answers {after}."
     change = (result.adversarial - x).flatten()
     sizes = f"The change: {change.abs().max():.2f} in L∞, {change.norm():.2f} in L2, {change.count_nonzero()} pixels."
     picture = plots.attack_story(x[0], result.adversarial[0], along, STEP_NAMES.get(values["attack"], "step"))

@@ -6,7 +6,8 @@ import streamlit as st
 
 import shared
 from settings import Setting, controls, steps
-from teachkit import audit, models, plots
+from teachkit import audit, experiments, models, plots
+from teachkit.experiments import tables
 
 SETTINGS = {
     "left": Setting("Left model", shared.model_titles(), "mnist-ce", "menu"),
@@ -41,6 +42,9 @@ def audited(side: str, temperature: float) -> tuple[str, audit.AuditReport]:
         chosen["samples"],
     )
     report = reports(shared.owner(chosen[side]), temperature, eps, norm, count)
+    if not report and temperature == 1 and norm == "linf":
+        stored = tables.stored_audit(experiments.load("audit-stages"), chosen[side], eps, count)
+        report += [stored] if stored else []
     if not report:
         model, x, y = (
             models.Temperature(checkpoint.model, temperature),

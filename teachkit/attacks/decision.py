@@ -63,7 +63,7 @@ def _starting_points(task: Task, start: Tensor | None, bounds: Bounds) -> Tensor
     points, nearest = task.x.clone(), torch.where(task.fooled(task.x), 0, torch.inf).to(task.x)
     for attempt in range(STARTING_TRIES):
         if attempt == 0 and start is not None:
-            guess = clip(task.like_x(start), bounds)
+            guess = task.like_x(start, bounds)
         elif attempt % 2 and attempt // 2 + 1 < len(task):
             guess = task.x.roll(attempt // 2 + 1, 0)
         else:  # ever louder noise

@@ -36,6 +36,8 @@ def jsma(
     limit = math.copysign(math.inf, change) if bounds is None else bounds[change > 0]
     with attacking(model, x, y, bounds, target) as task:
         pixels, rows, path = task.x.flatten(1).clone(), task.rows(), [task.x]
+        if 0 < budget * pixels.shape[1] < 2:
+            raise ValueError(f"a budget of {budget} of {pixels.shape[1]} pixels allows no pair: raise it")
         for _ in range(int(budget * pixels.shape[1]) // 2):
             if len(rows) == 0:
                 break

@@ -42,7 +42,9 @@ def square(
         height, width = x.shape[-2] if x.ndim > 2 else 1, x.shape[-1]
         shape = (math.prod(x.shape[1:-2]), height, width)
         stripes = task.signs(len(x), shape[0], 1, width).expand(-1, *shape).reshape(x.shape)
-        points = ball.project(task.x + eps * ball.direction(stripes) if start is None else task.like_x(start), task.x)
+        points = ball.project(
+            task.x + eps * ball.direction(stripes) if start is None else task.like_x(start, bounds), task.x
+        )
         points = torch.where(per_sample(task.fooled(task.x), points), task.x, points)
         rows, path = task.rows()[~task.fooled(points)], [points.clone()]
         part, here = task[rows], points[rows]

@@ -81,9 +81,10 @@ class Task:
         shorter = self.x.lerp(points, per_sample((far + 2**-12).clamp_max(1), points))  # clear of rounding
         return torch.where(per_sample(self.fooled(shorter), points), shorter, points)
 
-    def like_x(self, start: Tensor) -> Tensor:
-        if start.shape != self.x.shape or not start.isfinite().all():
-            raise ValueError(f"start must be finite and shaped like x, {tuple(self.x.shape)}")
+    def like_x(self, start: Tensor, bounds: Bounds) -> Tensor:
+        if start.shape != self.x.shape:
+            raise ValueError(f"start must be shaped like x, {tuple(self.x.shape)}")
+        _check_range("start", start, bounds)
         return start.detach().to(self.x, copy=True)
 
     def normal(self) -> Tensor:
@@ -147,17 +148,25 @@ def _check_inputs(model: nn.Module, x: Tensor, bounds: Bounds) -> None:
             f"the model is {weight.dtype} on {weight.device} but x is {x.dtype} on {x.device}: "
             "give both the same device, and float32 or float64"
         )
+    _check_range("x", x, bounds)
+
+
+def _check_range(name: str, x: Tensor, bounds: Bounds) -> None:
+    if bounds is not None and not -math.inf < bounds[0] < bounds[1] < math.inf:
+        raise ValueError(f"bounds must be two finite numbers, the lower first, or None; not {bounds}")
     if not x.isfinite().all():
-        raise ValueError("x contains NaN or infinity")
+        raise ValueError(f"{name} contains NaN or infinity")
     if bounds is not None and len(x) and (x.min() < bounds[0] or x.max() > bounds[1]):
         raise ValueError(
-            f"x runs from {x.min():.3g} to {x.max():.3g}, outside bounds={bounds}. Divide 0–255 pixels by 255, "
+            f"{name} runs from {x.min():.3g} to {x.max():.3g}, outside bounds={bounds}. Divide 0–255 pixels by 255, "
             "move any standardisation inside the model, or pass bounds=None for unbounded inputs."
         )
 
 
 def _count_classes(model: nn.Module, x: Tensor) -> int:
-    logits = model(x[:2])
+    logits = model(probe := x[:2].clone())
+    if not probe.equal(x[:2]):
+        raise ValueError("the model changes its input in place: write `x = x - mean`, not `x -= mean`")
     if not isinstance(logits, Tensor) or logits.ndim != 2 or logits.shape[1] < 2:
         raise ValueError("the model must return a tensor of logits, of shape (B, N) with N at least 2")
     if logits.isnan().any():

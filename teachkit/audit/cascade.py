@@ -19,6 +19,7 @@ from teachkit.audit.report import AuditReport, Stage
 
 TYPICAL_MARGIN = 8.0  # the later stages see the logits rescaled so that this is the median clean margin
 NEAR = 0.12 * TYPICAL_MARGIN  # an attack that leaves less margin than this has nearly succeeded
+PROBES = 64  # most signs of masking are looked for on this many rightly classified samples
 TARGETED_RUNS = 9  # one for each of the likeliest wrong classes; with fewer classes, they come round again
 
 
@@ -66,7 +67,8 @@ def audit(
 
         signs = {"collapse": search.clean.collapsed, "softmax": search.model.from_probabilities}
         if len(right) and eps > 0:
-            signs |= masking.probe(task[right[:batch_size]], ball, seed) | masking.from_stages(fallen, len(x))
+            some = right[torch.randperm(len(right), generator=task.generator)[: min(PROBES, batch_size)]]
+            signs |= masking.probe(task[some], ball, seed) | masking.from_stages(fallen, len(x))
     found = [sign for sign in masking.EXPLANATIONS if signs.get(sign)]
     return AuditReport(search.robust, search.adversarial, stages, found, eps, norm, seed)
 

@@ -12,8 +12,6 @@ from teachkit import attacks
 from teachkit.attacks.ball import Ball, length
 from teachkit.attacks.task import AttackResult, Task
 
-PROBES = 64  # the comparisons use this many rightly classified samples
-
 EXPLANATIONS = {
     "collapse": (
         "The model has collapsed. It gives nearly every input the same class, so no attack can change its "
@@ -70,16 +68,16 @@ def returns_probabilities(outputs: Tensor) -> bool:
 
 def probe(task: Task, ball: Ball, seed: int) -> dict[str, bool]:
     """The signs that show without the audit's stages. The model must be right on the task's samples."""
-    task = task[task.rows()[:PROBES]]
 
     def fooled(attack: Callable[..., AttackResult], eps: float, **options: bool) -> Tensor:
         return attack(task.model, task.x, task.y, **vars(ball) | {"eps": eps, "seed": seed} | options).success
 
     pgd = fooled(attacks.pgd, ball.eps, early_stop=True)
+    iterative = pgd | fooled(attacks.bim, ball.eps, early_stop=True)  # a random start alone can be unlucky
     counts = {
         "zero-gradient": (length(task.slope(task.x, "ce")[2], "linf") == 0).sum(),
-        "one-step": fooled(attacks.fgsm, ball.eps).sum() - pgd.sum(),
-        "noise": (fooled(attacks.noise, ball.eps) & ~pgd).sum() // 2,  # twice as many: in few dimensions, luck is cheap
+        "one-step": fooled(attacks.fgsm, ball.eps).sum() - iterative.sum(),
+        "noise": (fooled(attacks.noise, ball.eps) & ~iterative).sum() // 2,  # halved: a guess can be lucky
         "rising": pgd.sum() - fooled(attacks.pgd, 2 * ball.eps, early_stop=True).sum(),
     }
     if ball.bounds is not None:

@@ -63,6 +63,13 @@ def mnist_adversarial(scale: str) -> list[Job]:
     return jobs
 
 
+def audit_stages(scale: str) -> list[Job]:
+    """The audit of each loss on the bundled digits, stage by stage. The Audit page opens on these."""
+    return [
+        _job("audit_stages", zoo.mnist(scale, loss), samples=at(scale, 2, 50, 1000), eps=0.1) for loss in zoo.LOSSES
+    ]
+
+
 def cifar10(scale: str) -> list[Job]:
     """Three losses, a second alpha and adversarial fine-tuning, under six attacks and the audit."""
     specs = [zoo.cifar(scale, "cifar10", loss) for loss in ("ce", "gce", "entropy")]
@@ -86,7 +93,7 @@ def cost(scale: str) -> list[Job]:
     ]
 
 
-EXPERIMENTS = (plane, mnist, mnist_adversarial, cifar10, cifar100, cost)
+EXPERIMENTS = (plane, mnist, mnist_adversarial, audit_stages, cifar10, cifar100, cost)
 
 
 def _mnist_attacks(scale: str, sizes: tuple[float, ...]) -> list[dict[str, Any]]:
@@ -97,7 +104,7 @@ def _mnist_attacks(scale: str, sizes: tuple[float, ...]) -> list[dict[str, Any]]
 
 
 def _cifar_attacks(scale: str) -> list[dict[str, Any]]:
-    short = {"samples": 16, "steps": 200, "searches": 5}
+    short = {"samples": 16, "steps": 100, "searches": 5}
     cw = at(scale, {"samples": 2, "steps": 5, "searches": 1}, short, {"samples": 1000})
     in_a_ball = _in_a_ball(zoo.CIFAR_EPS, 1 / 255, at(scale, 4, 200, 10_000), at(scale, 2, 100, 1000))
     return [*in_a_ball, {"attack": "CW"} | cw, {"attack": "JSMA", "samples": at(scale, 2, 40, 1000)}]

@@ -40,10 +40,9 @@ def under_attack(subject: Subject, *, attack: str, samples: int, **settings: Any
     row = {"attack": attack, "eps": settings.get("eps")}
     clean = metrics.evaluate(model, subject.x[:1000], subject.y[:1000])
     if clean.collapsed:
-        return [row | {"samples": len(y), "accuracy": None, "low": None, "high": None, "signs": "collapse"}]
+        return [row | {"samples": len(y), "accuracy": None, "low": None, "high": None}]
     if attack == "audit":
-        report = audit.audit(model, x, y, **settings)
-        return [row | scored(report.robust) | {"signs": " ".join(report.signs)}]
+        return [row | scored(audit.audit(model, x, y, **settings).robust)]
 
     n_classes, results = clean.logits.shape[1], []
     shifts = torch.randint(1, n_classes, y.shape, generator=torch.Generator().manual_seed(0)).to(y.device)
@@ -68,6 +67,13 @@ def _median(distances: Tensor) -> dict[str, float | None]:
     width = ordered[min(middle + reach, len(ordered) - 1)] - ordered[max(middle - reach, 0)]
     figures = {"median_distance": ordered[middle], "distance_error": width / 4}
     return {name: value if math.isfinite(value) else None for name, value in figures.items()}
+
+
+def audit_stages(subject: Subject, *, samples: int, eps: float) -> Rows:
+    """The audit's whole report on the first bundled test digits, a row for each stage."""
+    digits, device = datasets.digits(), subject.x.device
+    report = audit.audit(subject.model, digits.x_test[:samples].to(device), digits.y_test[:samples].to(device), eps=eps)
+    return [vars(stage) | {"eps": eps, "signs": " ".join(report.signs)} for stage in report.stages]
 
 
 def entropy_histogram(subject: Subject) -> Rows:

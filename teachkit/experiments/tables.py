@@ -2,7 +2,9 @@
 
 import numpy as np
 import pandas as pd
+import torch
 
+from teachkit.audit import AuditReport, Stage
 from teachkit.experiments.results import Results
 
 ATTACKS = ("FGSM", "BIM", "MIM", "PGD", "JSMA", "CW", "audit")
@@ -51,6 +53,16 @@ def accuracy_table(results: Results, eps: float | None = None) -> pd.DataFrame:
     rows = table.xs("CW", level="attack")
     cells = [_cell(row.median_distance, row.distance_error, 2, "not found") for row in rows.itertuples()]
     return pd.DataFrame(columns | {"CW's median L2": pd.Series(cells, rows.index)}).rename_axis("model")
+
+
+def stored_audit(results: Results, model: str, eps: float, samples: int) -> AuditReport | None:
+    """That L∞ audit from the "audit-stages" results, if they have it. It holds no per-sample tensors."""
+    table = results.tables["audit_stages"]
+    rows = table[(table["model"] == model) & (table["eps"] == eps) & (table["samples"] == samples)]
+    stages = [Stage(row.name, row.standing, row.samples, row.seconds) for row in rows.itertuples()]
+    if not stages:
+        return None
+    return AuditReport(torch.empty(0), torch.empty(0), stages, rows["signs"].iloc[0].split(), eps, "linf", seed=0)
 
 
 def _cell(value: float, error: float, decimals: int, missing: str) -> str:

@@ -156,6 +156,11 @@ def _by_eps(rows: pd.DataFrame) -> Picture:
     )
 
 
+def _audit_stages(rows: pd.DataFrame) -> Picture:
+    models = tables.labelled(rows).set_index("name").groupby("label", sort=False)
+    return accuracy_bars({label: (part["standing"] / part["samples"]).to_dict() for label, part in models})
+
+
 FIGURES: dict[str, Callable[[pd.DataFrame], Picture]] = {
     "plane": lambda rows: _lines(
         rows.assign(line="mean over seeds", alpha=rows["alpha"].map("{:g}".format)),
@@ -175,5 +180,5 @@ FIGURES: dict[str, Callable[[pd.DataFrame], Picture]] = {
         "cosine",
     ),
     **{draw.__name__[1:]: draw for draw in (_wrong_class_histogram, _per_sample, _pgd_loss, _training_loss)},
-    **{draw.__name__[1:]: draw for draw in (_maxima, _capacity, _zigzag, _transfer, _by_eps)},
+    **{draw.__name__[1:]: draw for draw in (_audit_stages, _maxima, _capacity, _zigzag, _transfer, _by_eps)},
 }

@@ -73,8 +73,8 @@ def edge_distance(x: np.ndarray, y: np.ndarray, regions: list[Polygons], box: Bo
         if not rings:
             continue
         starts, ends = (np.vstack([ring[part] for ring in rings]) for part in (np.s_[:-1], np.s_[1:]))
-        sides = np.reshape(box, (2, 2))
-        inner = ~((starts[..., None] == sides) & (ends[..., None] == sides)).any((1, 2))
+        on_side = abs(np.stack([starts, ends])[..., None] - np.reshape(box, (2, 2))) < 1e-9 * (box[1] - box[0])
+        inner = ~on_side.all(0).any((1, 2))
         rows = np.flatnonzero(y == label)
         for part in np.array_split(rows, 1 + len(rows) * len(starts) // 2**20):
             distance[part] = _to_segments(x[part], starts[inner], ends[inner], norm).min(1, initial=np.inf)

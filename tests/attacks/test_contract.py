@@ -71,6 +71,21 @@ def test_bad_labels_are_refused(attack, problem):
             attack(model, x, labels)
 
 
+@each(ALL)
+def test_open_bounds_and_a_model_that_edits_its_input_are_refused(attack, problem):
+    model, x, y = problem
+    with pytest.raises(ValueError, match="finite"):
+        attack(model, x, y, bounds=(0, torch.inf))
+    with pytest.raises(ValueError, match="in place"):
+        attack(Function(lambda x: model(x.sub_(0.5))), x, y)
+
+
+@pytest.mark.parametrize("name", ["square", "boundary"])
+def test_a_start_out_of_range_is_refused(name, problem):
+    with pytest.raises(ValueError, match="start runs from"):
+        ALL[name](*problem, start=255 * problem[1])
+
+
 @each(IN_A_BALL)
 @pytest.mark.parametrize("options", [{"eps": -1}, {"eps": float("nan")}, {"eps": 0.1, "norm": "l7"}])
 def test_a_bad_ball_is_refused(attack, problem, options):
@@ -140,7 +155,7 @@ def test_the_callers_grad_mode_does_not_matter(attack, problem, mode):
 @pytest.mark.parametrize(("count", "shift"), [(0, 0), (1, 0), (6, 1)], ids=["empty", "one", "all wrong"])
 def test_odd_batches_keep_their_shapes(attack, problem, count, shift):
     model, x, y = problem
-    result = attack(model, x[:count], (y[:count] + shift) % 4)
+    result = attack(Function(lambda x: model(x.view(len(x), -1))), x[:count], (y[:count] + shift) % 4)
     assert result.adversarial.shape == x[:count].shape
     assert result.success.shape == result.distance.shape == (count,) and result.success.dtype == torch.bool
 

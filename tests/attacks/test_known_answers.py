@@ -164,6 +164,8 @@ def test_jsma_takes_a_linear_models_best_pixels_and_stops():
     result = attacks.jsma(model, x, torch.tensor([0]), target=1, budget=1)
     assert result.adversarial.tolist() == [[0, 1, 0, 1, 1, 1, 0, 1]] and result.success.all()
     assert attacks.jsma(model, x, torch.tensor([0]), target=1, budget=0.25).distance.item() == 2
+    with pytest.raises(ValueError, match="no pair"):
+        attacks.jsma(model, x, torch.tensor([0]), target=1)
 
 
 def test_jsma_on_a_large_image_never_holds_all_pairs():

@@ -118,7 +118,7 @@ def dashboard():
         for name, finished in (("train", "Finished"), ("attack", "The change"), ("audit", "whole audit")):
             page.goto(f"{url}/{name}")
             if name == "train":
-                page.get_by_role("button", name="Train").click()
+                page.get_by_role("button", name="Train", exact=True).click()
             yield f"{name} page: {timed(lambda: page.get_by_text(finished).first.wait_for(timeout=300_000))[0]:.1f} s"  # noqa: B023
         yield f"server memory: {psutil.Process(server.pid).memory_info().rss / 1e9:.2f} GB (target under 1.5)"
 

@@ -62,6 +62,15 @@ def test_a_linear_model(norm, n_classes):
     torch.testing.assert_close(toy.boundary_distance(model, x, y, norm), distances[norm], atol=2e-3, rtol=0)
 
 
+def test_the_regions_own_edge_is_never_taken_for_boundary():
+    for angle in np.linspace(0, np.pi, 40):
+        normal = torch.tensor([np.cos(angle), np.sin(angle)], dtype=torch.float32)
+        x = 0.9 * normal + torch.linspace(-0.85, 0.85, 9)[:, None] * normal.flip(0) * torch.tensor([1, -1])
+        model, y = linear(torch.stack([normal, -normal])), torch.zeros(9).long()
+        distance = toy.boundary_distance(model, x, y, region=(-1.3, 1.3, -1.3, 1.3), cells=200)
+        assert distance.tolist() == pytest.approx([0.9] * 9, abs=1e-3)
+
+
 def test_a_circle():
     model = Function(lambda x: torch.stack([0.5 - x.norm(dim=1), 0 * x[:, 0]], 1))
     x, y = toy.make_data()

@@ -1,0 +1,32 @@
+import importlib
+import re
+from pathlib import Path
+
+import pytest
+import torch
+from torch import nn
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", ROOT / "data" / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def test_the_readmes_three_lines_audit_a_model_that_the_kit_has_never_seen(digits, capsys):
+    model = nn.Sequential(nn.Flatten(), nn.Linear(784, 10))
+    means = torch.stack([digits.x_train[digit::10].mean(0).flatten() for digit in range(10)])
+    model[1].load_state_dict({"weight": means, "bias": -means.square().sum(1) / 2})  # the nearest class mean
+    code = re.search(r"```python\n(.*?)```", PAGES[0].read_text(encoding="utf-8"), re.S)[1]
+    exec(code, {"model": model})
+    assert 10 < float(re.search(r"at most ([\d.]+)%", capsys.readouterr().out)[1]) < 80
+
+
+def test_every_public_name_exists():
+    names = re.findall(r"`(\w+)\.(\w+)", (ROOT / "docs" / "api.md").read_text(encoding="utf-8"))
+    for module, name in names:
+        assert module in ("torch", "pyplot", "Recipe") or hasattr(importlib.import_module(f"teachkit.{module}"), name)
+    assert len(names) > 60
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links_lead_somewhere(page):
+    links = re.findall(r"\]\((?!http)([^)]+)\)", page.read_text(encoding="utf-8"))
+    assert [link for link in links if not (page.parent / link).exists()] == []
