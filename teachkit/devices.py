@@ -40,7 +40,7 @@ def environment(device: torch.device) -> dict[str, Any]:
         },
         "hardware": {
             "device": device_name(device),
-            "processor": torch.cpu.get_capabilities()["cpu_name"],
+            "processor": torch.cpu.get_capabilities().get("cpu_name", platform.machine()),
             "threads": torch.get_num_threads(),
         },
     }

@@ -6,6 +6,8 @@ import pytest
 import torch
 from torch import nn
 
+from teachkit import experiments
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "data" / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -17,6 +19,16 @@ def test_the_readmes_three_lines_audit_a_model_that_the_kit_has_never_seen(digit
     code = re.search(r"```python\n(.*?)```", PAGES[0].read_text(encoding="utf-8"), re.S)[1]
     exec(code, {"model": model})
     assert 10 < float(re.search(r"at most ([\d.]+)%", capsys.readouterr().out)[1]) < 80
+
+
+def test_the_readmes_headline_figures_are_the_shipped_ones():
+    readme, results = PAGES[0].read_text(encoding="utf-8"), experiments.load("mnist")
+    for model in ("CE", "α = 1"):
+        cells = [(0.3, "FGSM"), (0.3, "audit"), (0.1, "PGD"), (0.1, "audit")]
+        figures = [100 * experiments.pooled(results, eps)["accuracy"][model, attack] for eps, attack in cells]
+        assert " | ".join(f"{figure:.1f}" for figure in figures) in readme
+    robust = 100 * experiments.pooled(experiments.load("mnist-adversarial"))["accuracy"]["PGD + CE"]
+    assert f"{robust['FGSM']:.1f} | {robust['audit']:.1f}" in readme
 
 
 def test_every_public_name_exists():

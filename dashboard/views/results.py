@@ -33,13 +33,17 @@ def show_alpha() -> None:
     data = frames.result_frames(results, chosen["eps"]) | {"alpha": chosen["alpha"]}
     shared.component("results")(key="models", data=data, on_alpha_change=on_release)
     samples = results.tables["under_attack"]["samples"].iloc[0]
-    st.markdown(f"LeNet-5 with the paper's recipe, seed 0. Attacks: L∞, ε = {chosen['eps']:g}, {samples} test digits.")
+    audited = experiments.pooled(results, chosen["eps"]).xs("audit", level="attack")["accuracy"]
+    st.markdown(
+        f"LeNet-5 with the paper's recipe, seed 0. Attacks: L∞, ε = {chosen['eps']:g}, {samples} test digits. "
+        f"Seeds differ: over three, the audit leaves {audited['CE']:.1%} at α = 0 and {audited['α = 1']:.1%} at α = 1."
+    )
 
 
 def show_verdicts() -> None:
     for source, rows in verdicts().groupby("source", sort=False):
         st.subheader(source, anchor=False)
-        coloured = rows.assign(verdict=[f":{COLOURS[verdict]}[**{verdict}**]" for verdict in rows["verdict"]])
+        coloured = rows.assign(verdict=[f":{COLOURS.get(verdict, 'gray')}[**{verdict}**]" for verdict in rows["verdict"]])
         st.table(coloured.set_index("claim")[["our figure", "verdict"]])
 
 

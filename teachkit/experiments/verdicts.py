@@ -29,7 +29,7 @@ def verdicts(folder: Path | None = None) -> pd.DataFrame:
 def _judge(claim: Claim, path: Path) -> Finding:
     measured = results.load(path) if path.exists() else None
     if measured is None or measured.info["scale"] == "quick":
-        return "not run" if measured is None else "a quick run only checks the code", UNDECIDED
+        return "not run" if measured is None else "a quick run only checks the code", "none"
     figure, verdict = claim.judge(measured)
     too_small = claim.experiment.startswith("cifar") and measured.info["scale"] != "paper"
     return figure, UNDECIDED if verdict == FAILS and too_small else verdict  # so thin a net refutes nothing
