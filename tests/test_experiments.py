@@ -104,6 +104,12 @@ def test_the_results_page_is_up_to_date():
     assert (ROOT / "docs" / "results.md").read_text(encoding="utf-8") == written
 
 
+def test_results_keep_tiny_values_and_gaps(tmp_path):
+    table = pd.DataFrame({"r": [1.2345e-20, float("nan")], "count": [1, 2], "label": ["α = 1", "CE"]})
+    path = experiments.Results({"format": 1, "name": "mine"}, {"table": table}).save(tmp_path)
+    pd.testing.assert_frame_equal(experiments.load(path).tables["table"], table, check_exact=True)
+
+
 def made_up(pgd, audited):
     """Results in which CE has 50% on 1,000 images, and α = 1 has these accuracies."""
     rows = pd.DataFrame({"loss": ["ce", "ce", "entropy", "entropy"], "attack": ["PGD", "audit"] * 2})

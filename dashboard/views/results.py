@@ -43,7 +43,9 @@ def show_alpha() -> None:
 def show_verdicts() -> None:
     for source, rows in verdicts().groupby("source", sort=False):
         st.subheader(source, anchor=False)
-        coloured = rows.assign(verdict=[f":{COLOURS.get(verdict, 'gray')}[**{verdict}**]" for verdict in rows["verdict"]])
+        coloured = rows.assign(
+            verdict=[f":{COLOURS.get(verdict, 'gray')}[**{verdict}**]" for verdict in rows["verdict"]]
+        )
         st.table(coloured.set_index("claim")[["our figure", "verdict"]])
 
 

@@ -38,13 +38,10 @@ def far_apart(results: Results) -> Finding:
 
 def dips(results: Results) -> Finding:
     rows = results.tables["maxima"]
-    between, random = (
-        (rows["between"] / rows["median"]).median(),
-        (rows["between"] / rows["random"].clip(lower=1e-30)).median(),
-    )
-    return f"between two maxima it is {between:.2f} of theirs, and {random:.2g} times a random point's", either(
-        between < 1 < 5 < random
-    )
+    dip = (rows["between"] / rows["median"]).median()
+    above = (rows["between"] / rows["random"].clip(lower=1e-30)).groupby(rows["trained_on"]).median()
+    text = f"between two maxima it is {dip:.2f} of theirs; {above['clean']:.0e} times a random point's for the plain "
+    return text + f"model, {above['PGD']:.0f} times for the robust one", either(dip < 1 and above.min() > 5)
 
 
 def leaves_the_gradient(results: Results) -> Finding:
@@ -68,11 +65,11 @@ def fgsm_training(results: Results) -> Finding:
 
 
 def small_nets_fail(results: Results) -> Finding:
-    abrupt, gentle = (_by_width(results, name)["clean"] for name in ("PGD, no ramp", "PGD"))
-    text = f"clean accuracy {100 * abrupt.iloc[0]:.1f} at width 1 and {100 * abrupt.iloc[-1]:.1f} at {abrupt.index[-1]}"
-    return f"{text}; but {100 * gentle.iloc[0]:.1f} at width 1 if ε rises from 0", either(
-        abrupt.iloc[0] < 0.2 < abrupt.iloc[-1]
-    )
+    """If the widest net collapses too, the experiment says nothing about size."""
+    abrupt, gentle = (_by_width(results, name) for name in ("PGD, no ramp", "PGD"))
+    clean = [", ".join(f"{100 * value:.0f}" for value in rows["clean"]) for rows in (abrupt, gentle)]
+    text = f"clean accuracy by width: {clean[0]} at full ε from the start; {clean[1]} if ε rises from 0"
+    return text, judging.UNDECIDED if abrupt["collapsed"].iloc[-1] else either(abrupt["collapsed"].iloc[0])
 
 
 def wider_is_better(results: Results, column: str) -> Finding:
@@ -96,10 +93,13 @@ def transfer_is_weaker(results: Results) -> Finding:
 
 def resists_l2(results: Results) -> Finding:
     """Judged at L2 ε = 4, which is about half of the L2 length of an L∞ perturbation of 0.3."""
-    rows = results.tables["by_eps"].query("trained_on == 'PGD' and norm == 'l2' and eps == 4").set_index("attack")
-    pgd, boundary = rows.loc[["PGD", "boundary"], "accuracy"]
-    text = f"at L2 ε = 4: {100 * pgd:.0f} under PGD, {100 * boundary:.0f} under the boundary attack"
-    return text, judging.unless_audited(either(pgd > 0.5), boundary > 0.5)
+    rows = results.tables["by_eps"].query("trained_on == 'PGD' and norm == 'l2'")
+    accuracy = 100 * rows.pivot(index="eps", columns="attack", values="accuracy").loc[[2, 4]]
+    texts = [
+        f"at L2 ε = {eps:g}: {row.PGD:.0f} under PGD, {row.boundary:.0f} under the boundary attack"
+        for eps, row in accuracy.iterrows()
+    ]
+    return "; ".join(texts), judging.unless_audited(either(accuracy["PGD"][4] > 50), accuracy["boundary"][4] > 50)
 
 
 def pgd_is_universal(results: Results) -> Finding:

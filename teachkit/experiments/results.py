@@ -21,7 +21,7 @@ class Results:
         """NAME.json holds everything. Beside it, NAME/ holds each table as CSV."""
         name, tables = self.info["name"], {}
         for key, table in self.tables.items():
-            tables[key] = json.loads(table.to_json(orient="split", index=False))
+            tables[key] = table.astype(object).where(table.notna(), None).to_dict("split", index=False)
             text = table.to_csv(index=False, lineterminator="\n")
             paths.write_atomically(folder / name / f"{key}.csv", text.encode("utf-8-sig"))  # Excel needs the BOM for α
         paths.write_atomically(folder / f"{name}.json", (json.dumps(self.info | {"tables": tables}) + "\n").encode())
