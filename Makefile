@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: dashboard lab test quick lint bench notebooks results
+.PHONY: dashboard lab prepare test quick lint bench notebooks results
 
 dashboard: .venv/installed
 	$(BIN)/teachkit dashboard $(ARGS)
 
 lab: .venv/installed
 	$(BIN)/teachkit lab $(ARGS)
+
+prepare: .venv/installed
+	$(BIN)/teachkit prepare $(ARGS)
 
 test: .venv/installed
 	$(BIN)/pytest $(ARGS)
@@ -33,5 +36,5 @@ results: .venv/installed
 
 .venv/installed: pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --editable ".[dev]"
+	$(BIN)/pip install --editable ".[dev,text]"
 	touch $@

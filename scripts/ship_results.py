@@ -48,7 +48,7 @@ def page() -> str:
         results = experiments.load(name)
         info, tables = results.info, results.tables
         sizes = "".join(
-            f" Data: {d['name']}, {d['train']:,} training and {d['test']:,} test images."
+            f" Data: {d['name']}, {d['train']:,} training and {d['test']:,} test samples."
             for d in info["data"]
             if "train" in d
         )
@@ -57,6 +57,14 @@ def page() -> str:
         for eps in tables["under_attack"]["eps"].dropna().unique() if "under_attack" in tables else ():
             parts.append(f"L∞, ε = {eps:.3g}; ± two standard errors; the number of images in brackets.")
             parts.append(markdown(experiments.accuracy_table(results, eps).reset_index()))
+        for edits in (1, 2) if name == "text" else ():
+            row = tables["text_attacked"].iloc[0]
+            sample = f"Attacked: {row.ham} ham and {row.spam} spam, weighted as in the test set; ± two standard errors."
+            parts += [f"Edits: up to {edits}. {sample}", markdown(experiments.text_table(results, edits).reset_index())]
+        if name == "text":
+            means = tables["sensitivity"].groupby(["defence", "rate"], sort=False)
+            parts.append("Random misspellings, at that rate for each editable word; means over the runs.")
+            parts.append(markdown(means[["wer", "residual_error_rate", "sensitivity"]].mean().reset_index()))
         parts += [markdown(tables[key]) for key in ("cost", "capacity", "transfer") if key in tables]
         figures = sorted((paths.bundled("data") / "results" / name).glob("*.png"))
         parts += [f"![{path.stem.replace('_', ' ')}](../data/results/{name}/{path.name})" for path in figures]

@@ -105,7 +105,7 @@ def load(source: str | Path | bytes) -> Checkpoint:
             raise NotImplementedError(f"its format is {info['format']}, so upgrade teachkit")
         Recipe(**info["recipe"])
         return Checkpoint(_build(info, weights), info)
-    except (KeyError, TypeError, ValueError, RuntimeError) as error:
+    except (KeyError, TypeError, ValueError, RuntimeError, AttributeError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else " ".join(str(error).split())[:200]
         raise ValueError(f"{name} is not a checkpoint that teachkit {__version__} can read: {cause}") from error
 
@@ -116,8 +116,11 @@ def shipped() -> list[str]:
 
 
 def _build(info: dict[str, Any], weights: dict[str, torch.Tensor]) -> nn.Module:
-    largest = max(max(tensor.shape, default=0) for tensor in weights.values())
-    if not all(1 <= size <= largest for size in info["settings"].values()):
+    if min(info["settings"].values()) < 1:
+        raise ValueError("its settings do not fit its weights")
+    with torch.device("meta"):  # shapes only, so that a small file cannot ask for a huge model
+        outline = ARCHITECTURES[info["architecture"]](**info["settings"]).state_dict()
+    if {name: each.shape for name, each in outline.items()} != {name: each.shape for name, each in weights.items()}:
         raise ValueError("its settings do not fit its weights")
     if not all(tensor.isfinite().all() for tensor in weights.values()):
         raise ValueError("its weights contain NaN or infinity")

@@ -25,6 +25,23 @@ def teachkit(version: Annotated[bool, Option("--version", help="Print the versio
 
 
 @app.command()
+def prepare(
+    device: Device = "auto",
+    cifar: Annotated[bool, Option("--cifar", help="Also fetch CIFAR (340 MB), for the Train page.")] = False,
+) -> None:
+    """Before class: download and train what the course needs, and say what is ready."""
+    from teachkit import preparing
+
+    missing = 0
+    for ready, line in preparing.prepare(device, cifar):
+        print("ready    " if ready else "NOT READY", line, flush=True)
+        missing += not ready
+    if missing:
+        sys.exit("Mend what is not ready, and run this again. What is finished is kept.")
+    print("The course now runs with no network." + ("" if cifar else " No lesson needs CIFAR; --cifar fetches it."))
+
+
+@app.command()
 def dashboard(
     port: Annotated[int, Option(min=1, max=65535)] = 8501,
     host: Annotated[str, Option(help="0.0.0.0 serves the whole network, with no password.")] = "127.0.0.1",
@@ -37,14 +54,18 @@ def dashboard(
 @app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
 def lab(
     context: typer.Context,
-    folder: Annotated[Path, Option(help="Where your copies of the notebooks live.")] = Path("teachkit-lessons"),
+    folder: Annotated[Path | None, Option(help="[default: teachkit-lessons, or teachkit-solutions]")] = None,
+    solutions: Annotated[bool, Option("--solutions", help="Keep the solutions and the outputs.")] = False,
     start: Annotated[bool, Option(help="Start JupyterLab after copying.")] = True,
 ) -> None:
-    """Copy the notebooks to a folder of yours, and open JupyterLab there.
+    """Copy the notebooks to a folder of yours, without their solutions, and open JupyterLab there.
 
     A notebook that is already there is never touched. Other options, such as --port, go to JupyterLab.
     """
-    for path, copied in launch.copy_notebooks(folder).items():
+    from teachkit import handouts
+
+    folder = folder or Path("teachkit-solutions" if solutions else "teachkit-lessons")
+    for path, copied in handouts.copy_notebooks(folder, solutions).items():
         print("copied" if copied else "kept  ", path)
     if start:
         launch.lab(folder, context.args)
@@ -192,5 +213,5 @@ def main() -> None:
             stream.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="teachkit")
-    except (ValueError, OSError) as error:
+    except (ValueError, OSError, ModuleNotFoundError) as error:
         sys.exit(f"Error: {error}")

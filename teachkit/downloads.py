@@ -1,9 +1,10 @@
 """Fetching and checking the public data sets.
 
-The addresses and checksums are torchvision's, but pooch does the fetching: torchvision sets no time-out.
+The images' addresses and checksums are torchvision's, but pooch does the fetching: torchvision sets no time-out.
 """
 
 import hashlib
+import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +15,15 @@ import requests
 from teachkit import paths
 
 TIMEOUT = 15  # seconds of silence after which a download is given up
+DIGITS_INSTEAD = ' Or choose the bundled "digits", which need no download.'
 MNIST_MD5 = {
     "train-images-idx3-ubyte": "6bbc9ace898e44ae57da46a324031adb",
     "train-labels-idx1-ubyte": "a25bea736e30d166cdddb491f175f624",
     "t10k-images-idx3-ubyte": "2646ac647ad5339dbf082846283269ea",
     "t10k-labels-idx1-ubyte": "27ae3e4e09519cfbb04c329615203637",
 }
+SMS_URL = "https://archive.ics.uci.edu/static/public/228/sms+spam+collection.zip"
+SMS_SHA256 = "7d039a24a6083ed9ef0f806ebad56bbb976e3aeb8de05669173bfdc4996c239d"  # of the file in that archive
 
 
 def mnist() -> list[np.ndarray]:
@@ -51,6 +55,18 @@ def cifar(name: str) -> list[np.ndarray]:
     return [np.asarray(array) for part in parts for array in (part.data, part.targets)]
 
 
+def sms() -> Path:
+    """The file of the SMS Spam Collection."""
+    name = "sms/SMSSpamCollection"
+    path = paths.find_data(name)
+    if path is None:
+        path = paths.cache() / name
+        _fetch([SMS_URL], None, path, pooch.Unzip([path.name], extract_dir="."), instead="")
+    if not path.is_file() or pooch.file_hash(str(path)) != SMS_SHA256:
+        raise OSError(f"{path} is cut short or is not the SMS Spam Collection. Delete it and try again.")
+    return path
+
+
 def _fetch_mnist(name: str) -> Path:
     from torchvision.datasets import MNIST
 
@@ -60,16 +76,20 @@ def _fetch_mnist(name: str) -> Path:
     return path
 
 
-def _fetch(urls: list[str], md5: str, unpacked: Path, unpack: Any) -> None:
+def _fetch(urls: list[str], md5: str | None, unpacked: Path, unpack: Any, instead: str = DIGITS_INSTEAD) -> None:
+    pooch.get_logger().setLevel("WARNING")
     for url in urls:
+        archive = unpacked.parent / url.rpartition("/")[2]
         try:
-            downloader, archive = pooch.HTTPDownloader(timeout=TIMEOUT), url.rpartition("/")[2]
-            pooch.retrieve(url, f"md5:{md5}", archive, unpacked.parent, unpack, downloader)
+            downloader = pooch.HTTPDownloader(timeout=TIMEOUT)
+            pooch.retrieve(url, md5 and f"md5:{md5}", archive.name, archive.parent, unpack, downloader)
             return
-        except (requests.RequestException, ValueError) as error:  # ValueError: the checksum differs
+        except (requests.RequestException, ValueError, zipfile.BadZipFile) as error:  # ValueError: the checksum
             failure = error
+        finally:
+            if md5 is None:  # with no checksum, pooch would trust a bad copy for ever
+                archive.unlink(missing_ok=True)
     raise OSError(
         f"{url} could not be downloaded ({type(failure).__name__}). Unpack it yourself as {unpacked}, or as "
-        f'{unpacked.relative_to(paths.cache())} under TEACHKIT_DATA. Or choose the bundled "digits", '
-        "which need no download."
+        f"{unpacked.relative_to(paths.cache())} under TEACHKIT_DATA.{instead}"
     ) from failure

@@ -14,6 +14,7 @@ STREAMLIT_OPTIONS = {
     "server.headless": "true",
     "server.fileWatcherType": "none",
     "browser.gatherUsageStats": "false",
+    "server.maxUploadSize": "20",  # MB; each upload states its own limit
     "client.toolbarMode": "viewer",
     "runner.magicEnabled": "false",
     "logger.hideWelcomeMessage": "true",  # on 0.0.0.0 it looks up this machine's public address
@@ -34,17 +35,6 @@ def dashboard(host: str, port: int, browser: bool) -> None:
     options = STREAMLIT_OPTIONS | {"server.address": host, "server.port": port}
     flags = [f"--{name}={value}" for name, value in options.items()]
     streamlit(["run", str(paths.bundled("dashboard") / "app.py"), *flags], prog_name="streamlit")
-
-
-def copy_notebooks(folder: Path) -> dict[Path, bool]:
-    """Copy the lessons that `folder` lacks. Returns each lesson's path, and whether it was copied now."""
-    copied = {}
-    for source in sorted(paths.bundled("notebooks").glob("*.ipynb")):
-        copy = folder / source.name
-        copied[copy] = not copy.exists()
-        if copied[copy]:
-            paths.write_atomically(copy, source.read_bytes())
-    return copied
 
 
 def lab(folder: Path, arguments: list[str]) -> None:

@@ -39,7 +39,7 @@ class Evaluation:
 
     @property
     def collapsed(self) -> bool:
-        """Whether one class is the answer for 90% or more of the samples of *other* classes .
+        """Whether one class is the answer for 90% or more of the samples of *other* classes.
 
         There must be ten of those, or two such classes. No attack can move the model, yet it has learned nothing.
         """

@@ -4,8 +4,11 @@ import os
 import subprocess
 import sys
 
+import pytest
 import torch
 from torch import nn
+
+from teachkit import paths, text
 
 
 class Function(nn.Module):
@@ -42,3 +45,14 @@ def teachkit(*arguments, **environment):
     command = [sys.executable, "-m", "teachkit", *map(str, arguments)]
     env = os.environ | {"PYTHONIOENCODING": "utf-8"} | environment
     return subprocess.run(command, capture_output=True, encoding=env["PYTHONIOENCODING"], env=env, timeout=900)
+
+
+def real_study():
+    """The collection and the pretrained BERT. What it trains stays in the user's cache, for the next test."""
+    pytest.importorskip("transformers")
+    if not paths.find_data("sms/SMSSpamCollection"):
+        pytest.skip("needs the SMS Spam Collection, in TEACHKIT_DATA or the cache")
+    study = text.Study.or_stand_in()
+    if study.notice:
+        pytest.skip(study.notice)
+    return study

@@ -48,7 +48,7 @@ def test_bad_files_name_the_cause():
         (safetensors.torch.save({"weight": torch.zeros(2)}), "not a checkpoint"),
         (Checkpoint(good.model, good.info | {"format": 2}).to_bytes(), "upgrade"),
         (Checkpoint(good.model, good.info | {"settings": {"n_classes": 10**12}}).to_bytes(), "do not fit"),
-        (Checkpoint(good.model, good.info | {"settings": {"n_classes": 7}}).to_bytes(), "size mismatch"),
+        (Checkpoint(good.model, good.info | {"settings": {"n_classes": 7}}).to_bytes(), "do not fit"),
         (broken.to_bytes(), "NaN"),
     ]:
         with pytest.raises(ValueError, match=cause):

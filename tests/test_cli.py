@@ -8,7 +8,7 @@ import pytest
 from typer.testing import CliRunner
 
 from helpers import teachkit
-from teachkit import checkpoints, cli, paths
+from teachkit import checkpoints, cli, paths, text
 
 
 def call(*arguments):
@@ -20,6 +20,7 @@ def call(*arguments):
     [
         ("cli", {"torch", "streamlit"}),
         ("attacks, audit, losses, theory, toy, training", {"streamlit", "ipywidgets", "matplotlib"}),
+        ("experiments, plots, text", {"transformers", "huggingface_hub"}),
     ],
 )
 def test_imports_stay_light(imported, absent):
@@ -106,3 +107,24 @@ def test_lab_never_overwrites_an_edit(tmp_path):
     deleted.unlink()
     call("lab", "--folder", tmp_path, "--no-start")
     assert edited.read_text() == "mine" and deleted.exists()
+
+
+def test_lab_keeps_the_solutions_only_when_asked(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    call("lab", "--no-start"), call("lab", "--no-start", "--solutions")
+    handout, solved = (next(tmp_path.glob(f"teachkit-{kind}/00*")).read_bytes() for kind in ("lessons", "solutions"))
+    assert all(part in solved and part not in handout for part in (b"BEGIN SOLUTION", b"image/png"))
+
+
+@pytest.mark.slow
+def test_prepare_says_what_is_ready_and_goes_on_after_a_failure(cache, monkeypatch):
+    def refuse():
+        raise OSError("it could not be downloaded")
+
+    pytest.importorskip("transformers")
+    study = text.Study(text.load_messages(text.messages.SAMPLE)[::3], bert=None)
+    monkeypatch.setattr("teachkit.downloads.mnist", refuse)
+    monkeypatch.setattr(text, "Study", lambda device: study)
+    result = call("prepare", "--device", "cpu")
+    assert [line.startswith("ready") for line in result.stdout.splitlines()[:5]] == [True, True, True, False, True]
+    assert result.exit_code == 1 and "Device: CPU" in result.stdout and all(map(study.ready, text.DEFENCES))

@@ -5,16 +5,17 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import psutil
 import pytest
 import torch
 from typer.testing import CliRunner
 
-from helpers import linear, teachkit
+from helpers import linear, real_study, teachkit
 from teachkit import attacks, checkpoints, cli, experiments
-from teachkit.experiments import judging, measures, zoo
-from teachkit.experiments.workspace import Subject
+from teachkit.experiments import judging, measures, text_paper, zoo
+from teachkit.experiments.workspace import Subject, TextSubject
 
 ROOT = Path(__file__).parents[1]
 
@@ -32,6 +33,8 @@ def test_with_no_name_it_lists_the_experiments():
 @pytest.mark.slow
 @pytest.mark.parametrize("name", experiments.EXPERIMENTS)
 def test_every_experiment_runs_at_the_quick_scale(name, work, cache, tmp_path):
+    if name == "text":
+        pytest.importorskip("transformers")
     CliRunner().invoke(cli.app, ["reproduce", name, f"--out={tmp_path}", f"--work={work}"], catch_exceptions=False)
     results = experiments.load(tmp_path / f"{name}.json")
     assert results.info["format"] == 1 and all(
@@ -141,3 +144,23 @@ def test_unreadable_results_name_the_cause(tmp_path, content, cause):
     (tmp_path / "mine.json").write_text(content)
     with pytest.raises(ValueError, match=cause):
         experiments.load(tmp_path / "mine.json")
+
+
+def test_every_claim_has_a_verdict():
+    assert "none" not in set(experiments.verdicts()["verdict"])
+
+
+def test_a_stratified_sample_is_weighted_as_the_test_set():
+    ham, spam = np.arange(1000) < 900, np.arange(1000) < 500
+    accuracy, error = text_paper.weighted(ham, spam, 0.8)
+    assert accuracy == pytest.approx(0.82) and error == pytest.approx((0.0676 / 1000) ** 0.5, rel=0.01)
+
+
+@pytest.mark.slow
+def test_shipped_text_cells_can_be_recomputed():
+    study, results = real_study(), experiments.load("text")
+    stored = results.tables["text_clean"].set_index("defence")["accuracy"]
+    for defence in ("none", "gsneutral"):
+        row = text_paper.on_clean_messages(TextSubject(study.pipeline(defence), study.test))[0]
+        assert row["accuracy"] == pytest.approx(stored[defence], abs=0.006)
+    assert results.info["data"][0]["sha256"] == study.digest

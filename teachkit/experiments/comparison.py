@@ -17,10 +17,11 @@ class Comparison:
     accuracy: dict[str, dict[str, float]]  # by model, then attack; NaN under attack for a collapsed model
     examples: dict[str, tuple[Tensor, Tensor]]  # the first ten inputs after PGD, and the model's answers
     collapsed: list[str]
+    clean: metrics.Evaluation  # of the last model
 
 
 def compare(models: Mapping[str, nn.Module], x: Tensor, y: Tensor, *, eps: float) -> Comparison:
-    result = Comparison(eps, len(x), {}, {}, [])
+    result = Comparison(eps, len(x), {}, {}, [], metrics.evaluate(list(models.values())[-1], x, y))
     for name, model in models.items():
         clean = metrics.evaluate(model, x, y)
         pgd = attacks.pgd(model, x, y, eps=eps, early_stop=True, seed=0)

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from teachkit import paths
+from teachkit import paths, spreadsheets
 
 FORMAT = 1
 
@@ -22,8 +22,7 @@ class Results:
         name, tables = self.info["name"], {}
         for key, table in self.tables.items():
             tables[key] = table.astype(object).where(table.notna(), None).to_dict("split", index=False)
-            text = table.to_csv(index=False, lineterminator="\n")
-            paths.write_atomically(folder / name / f"{key}.csv", text.encode("utf-8-sig"))  # Excel needs the BOM for α
+            paths.write_atomically(folder / name / f"{key}.csv", spreadsheets.to_csv(table))
         paths.write_atomically(folder / f"{name}.json", (json.dumps(self.info | {"tables": tables}) + "\n").encode())
         return folder / f"{name}.json"
 

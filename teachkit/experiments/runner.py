@@ -10,14 +10,14 @@ import pandas as pd
 from tqdm import tqdm
 
 from teachkit import devices, paths
-from teachkit.experiments import entropy_paper, madry_paper, results, workspace
+from teachkit.experiments import entropy_paper, madry_paper, results, text_paper, workspace
 from teachkit.experiments.workspace import Job, Workspace
-from teachkit.experiments.zoo import SCALES, Spec
+from teachkit.experiments.zoo import SCALES, Spec, TextSpec
 
 # Each takes a scale and lists its jobs. Its docstring is its description.
 EXPERIMENTS: dict[str, Callable[[str], list[Job]]] = {
     experiment.__name__.replace("_", "-"): experiment
-    for experiment in (*entropy_paper.EXPERIMENTS, *madry_paper.EXPERIMENTS)
+    for experiment in (*entropy_paper.EXPERIMENTS, *madry_paper.EXPERIMENTS, text_paper.text)
 }
 
 
@@ -34,11 +34,11 @@ def reproduce(
         jobs = min(8, joblib.cpu_count(only_physical_cores=True)) if space.device == "cpu" and scale != "quick" else 1
     todo = EXPERIMENTS[name](scale)
     specs = list(dict.fromkeys(each for job in todo for spec in job.specs for each in (spec.parent, spec) if each))
-    for spec in specs:
-        workspace.data(spec)  # any download happens once, here
+    for spec in specs:  # any download of data happens once, here
+        workspace.data(spec) if isinstance(spec, Spec) else space.study(spec)
 
-    _each("training", space.checkpoint, [spec for spec in specs if not spec.parent], jobs)
-    _each("fine-tuning", space.checkpoint, [spec for spec in specs if spec.parent], jobs)
+    _each("training", space.build, [spec for spec in specs if not spec.parent], jobs)
+    _each("fine-tuning", space.build, [spec for spec in specs if spec.parent], jobs)
     outcomes = _each("measuring", space.outcome, todo, jobs)
 
     rows: dict[str, workspace.Rows] = {}
@@ -69,13 +69,14 @@ def _each(what: str, function: Callable[[Any], Any], items: Sequence[Any], jobs:
     return list(tqdm(running(joblib.delayed(function)(item) for item in items), what, len(items)))
 
 
-def _sources(space: Workspace, specs: list[Spec], todo: list[Job]) -> dict[str, Any]:
-    infos = {spec.name: space.checkpoint(spec).info for spec in specs}
+def _sources(space: Workspace, specs: list[Spec | TextSpec], todo: list[Job]) -> dict[str, Any]:
+    infos = {spec.name: space.build(spec) for spec in specs}
     models = {name: {key: info[key] for key in ("command", "versions", "hardware")} for name, info in infos.items()}
     for spec in specs:
         if spec.parent:
             models[spec.name]["parent"] = spec.parent.name
-    seeds = {spec.recipe.seed for spec in specs} | {job.settings["seed"] for job in todo if "seed" in job.settings}
+    seeds = {(spec.recipe if isinstance(spec, Spec) else spec).seed for spec in specs}
+    seeds |= {job.settings["seed"] for job in todo if "seed" in job.settings}
     data = {info["data"]["sha256"]: info["data"] for info in infos.values()}
     return {
         "data": list(data.values()) or [{"name": "generated from the seeds"}],

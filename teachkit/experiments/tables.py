@@ -1,4 +1,4 @@
-"""The entropy paper's results, one row a model, with the seeds pooled."""
+"""Results, one row a model, with the seeds pooled."""
 
 import numpy as np
 import pandas as pd
@@ -6,6 +6,7 @@ import torch
 
 from teachkit.audit import AuditReport, Stage
 from teachkit.experiments.results import Results
+from teachkit.text import DEFENCES
 
 ATTACKS = ("FGSM", "BIM", "MIM", "PGD", "JSMA", "CW", "audit")
 
@@ -53,6 +54,28 @@ def accuracy_table(results: Results, eps: float | None = None) -> pd.DataFrame:
     rows = table.xs("CW", level="attack")
     cells = [_cell(row.median_distance, row.distance_error, 2, "not found") for row in rows.itertuples()]
     return pd.DataFrame(columns | {"CW's median L2": pd.Series(cells, rows.index)}).rename_axis("model")
+
+
+def text_table(results: Results, edits: int = 2) -> pd.DataFrame:
+    """For reading: each text defence's accuracy in %, ± two standard errors, under up to so many edits."""
+    if edits not in (1, 2):
+        raise ValueError(f"the results are for 1 and 2 edits, not {edits}")
+    clean, rows = results.tables["text_clean"].set_index("defence"), results.tables["text_attacked"]
+    rows = rows[rows["edits"] == edits].set_index("defence")
+    worst, share = rows[rows["kind"] == "worst"], clean["always_ham"].iloc[0]
+
+    def percent(shares: pd.Series, always_ham: float) -> pd.Series:
+        return (100 * pd.concat([shares, pd.Series({"ham": always_ham})])).map("{:.1f}".format)
+
+    table = pd.DataFrame({"clean": percent(clean["accuracy"], share)})
+    table["clean: spam recall"] = percent(clean["spam_recall"], 0)
+    for kind, part in rows.groupby("kind", sort=False):
+        table[kind] = percent(part["accuracy"], share) + (200 * part["error"]).map(" ±{:.1f}".format).reindex(
+            table.index, fill_value=""
+        )
+    table["worst: balanced"] = percent(worst["balanced_accuracy"], 0.5)
+    table["worst: spam recall"] = percent(worst["spam_recall"], 0)
+    return table.rename(index=DEFENCES | {"ham": 'always "ham"'}).rename_axis("defence")
 
 
 def stored_audit(results: Results, model: str, eps: float, samples: int) -> AuditReport | None:

@@ -5,13 +5,14 @@ from pathlib import Path
 import pandas as pd
 
 from teachkit import paths
-from teachkit.experiments import entropy_claims, madry_claims, results
+from teachkit.experiments import entropy_claims, madry_claims, results, text_claims
 from teachkit.experiments.judging import FAILS, UNDECIDED, Claim, Finding
 
 SOURCES = {
     "Chen, Shen, Wang and Wang": entropy_claims.CLAIMS,
-    "Our own questions": entropy_claims.OUR_QUESTIONS,
     "Madry et al.": madry_claims.CLAIMS,
+    "Mou, Yin and Yuan": text_claims.CLAIMS,
+    "Our own questions": entropy_claims.OUR_QUESTIONS + text_claims.OUR_QUESTIONS,
 }
 
 

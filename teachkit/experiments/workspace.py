@@ -8,11 +8,13 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from teachkit import __version__, checkpoints, datasets, devices, paths, training
-from teachkit.experiments.zoo import Spec
+from teachkit import __version__, checkpoints, datasets, devices, paths, text, training
+from teachkit.experiments.zoo import Spec, TextSpec
+from teachkit.text.messages import SAMPLE
 
 Rows = list[dict[str, Any]]
 
@@ -26,13 +28,18 @@ class Subject(NamedTuple):
     info: dict[str, Any]
 
 
+class TextSubject(NamedTuple):
+    pipeline: text.Pipeline
+    test: pd.DataFrame
+
+
 @dataclass(frozen=True)
 class Job:
     """`measure(*subjects, **settings)` gives rows for a table. Each row also gets the labels."""
 
     table: str
     measure: Callable[..., Rows]
-    specs: tuple[Spec, ...] = ()
+    specs: tuple[Spec | TextSpec, ...] = ()
     settings: dict[str, Any] = field(default_factory=dict)
     labels: dict[str, Any] = field(default_factory=dict)
 
@@ -41,6 +48,23 @@ class Job:
 class Workspace:
     folder: Path
     device: str = "cpu"
+
+    def build(self, spec: Spec | TextSpec) -> dict[str, Any]:
+        """Train the model if need be, and say how it was made."""
+        if isinstance(spec, Spec):
+            return self.checkpoint(spec).info
+        study = self.study(spec)
+        study.pipeline(spec.name, progress=lambda *_: None)
+        sizes = {"train": len(study.train), "test": len(study.test), "sha256": study.digest}
+        return {
+            "command": f"text.Study(bert={spec.bert!r}, seed={spec.seed}).pipeline({spec.name!r})",
+            "data": {"name": "SMS Spam Collection" if spec.bert else "model-written sample", **sizes},
+            **devices.environment(study.device),
+        }
+
+    def study(self, spec: TextSpec) -> text.Study:
+        messages = None if spec.bert else text.load_messages(SAMPLE)
+        return text.Study(messages, bert=spec.bert, seed=spec.seed, device=self.device, folder=self.folder / "text")
 
     def checkpoint(self, spec: Spec) -> checkpoints.Checkpoint:
         """The trained model: from the folder, or else trained now, from its last finished epoch."""
@@ -66,7 +90,10 @@ class Workspace:
         except ValueError as error:
             raise OSError(f"{path} is damaged. Delete it, and it is measured again.") from error
 
-    def _subject(self, spec: Spec) -> Subject:
+    def _subject(self, spec: Spec | TextSpec) -> Subject | TextSubject:
+        if isinstance(spec, TextSpec):
+            study = self.study(spec)
+            return TextSubject(study.pipeline(spec.name), study.test)
         checkpoint, x, y = self.checkpoint(spec), data(spec).x_test, data(spec).y_test
         return Subject(checkpoint.model.to(self.device), x.to(self.device), y.to(self.device), checkpoint.info)
 
@@ -75,8 +102,10 @@ def data(spec: Spec) -> datasets.Dataset:
     return _load(spec.data, spec.full)[0]
 
 
-def identity(spec: Spec) -> str:
+def identity(spec: Spec | TextSpec) -> str:
     """A short hash of all that decides a model's weights."""
+    if isinstance(spec, TextSpec):
+        return digest(asdict(spec))
     return digest([asdict(spec.recipe), _load(spec.data, spec.full)[1], spec.parent and identity(spec.parent)])
 
 

@@ -22,6 +22,16 @@ class Spec:
     parent: "Spec | None" = None  # the model that it is fine-tuned from
 
 
+@dataclass(frozen=True)
+class TextSpec:
+    """One of the text defences. With no BERT named, it is trained on the stand-in."""
+
+    name: str
+    bert: str | None
+    seed: int = 0
+    parent: None = None
+
+
 def at(scale: str, quick: Any, laptop: Any, paper: Any) -> Any:
     return (quick, laptop, paper)[SCALES.index(scale)]
 

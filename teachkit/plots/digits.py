@@ -54,7 +54,7 @@ def attack_story(original: Tensor, adversarial: Tensor, along: Evaluation, step_
     _image(axes["a"], original)
     _image(axes["c"], adversarial)
     shown = axes["b"].imshow(change, cmap="PuOr_r", vmin=-(largest or 1), vmax=largest or 1)
-    picture.colorbar(shown, cax=axes["b"].inset_axes((1.05, 0, 0.06, 1)))
+    picture.colorbar(shown, cax=axes["b"].inset_axes((1.05, 0, 0.06, 1)), ticks=(-largest, 0, largest), format="%.2g")
     axes["b"].set(xticks=[], yticks=[])
     title(axes["a"], f"original: {before.argmax()}, at {before.max():.0%}")
     title(axes["b"], "perturbation")

@@ -22,6 +22,7 @@ def boundaries(
     distances: Sequence[np.ndarray | Tensor] | None = None,
     eps: float = 0.0,
     norm: str = "l2",
+    classes: Sequence[str] = (),
 ) -> Picture:
     """A panel for each {title: regions}, with the points and their ε-balls. Distances mark those that flip."""
     picture, axes = figure(1, len(panels), size=(min(8, 3.6 * len(panels)), 3.4), squeeze=False)
@@ -39,6 +40,10 @@ def boundaries(
         ax.set(xlim=(-1.3, 1.3), ylim=(-1.3, 1.3), aspect=1, xticks=[], yticks=[])
         ax.spines[:].set_visible(False)
         title(ax, name)
+    if classes:
+        legend = picture.legend(axes[0, 0].lines, classes, loc="outside lower center", ncols=5, frameon=False)
+        for text in legend.get_texts():
+            text.set_parse_math(False)
     return picture
 
 

@@ -11,6 +11,7 @@ from teachkit.experiments import Results, landscape, tables
 from teachkit.plots.plane import boundaries
 from teachkit.plots.robustness import accuracy_bars
 from teachkit.plots.style import CHOSEN, CLASS_MARKERS, Picture, figure, percent, title
+from teachkit.text import DEFENCES
 
 MODELS = {"clean": "plain model", "PGD": "PGD-trained model"}
 
@@ -161,6 +162,38 @@ def _audit_stages(rows: pd.DataFrame) -> Picture:
     return accuracy_bars({label: (part["standing"] / part["samples"]).to_dict() for label, part in models})
 
 
+def _text_attacked(rows: pd.DataFrame) -> Picture:
+    names = {"accuracy": "accuracy", "spam_recall": "spam recall"}
+    picture, axes = figure(1, 2, size=(8, 3.3), sharey=True)
+    for ax, (column, name) in zip(axes, names.items(), strict=True):
+        for edits, part in rows[rows["kind"].isin(["none", "worst"])].groupby("edits"):
+            colour, label = ("#DDDDDD", "#B9A3E3", CHOSEN)[edits], ("clean", "one edit", "two edits")[edits]
+            bars = ax.barh(part["defence"].map(DEFENCES), part[column], color=colour, label=label)
+        ax.bar_label(
+            bars, [f"{value:.0%}" for value in part[column]], label_type="center", color="white", weight="bold"
+        )
+        ax.set(xlim=(0, 1), xlabel=name)
+        percent(ax.xaxis)
+    axes[0].axvline(rows["ham_share"].iloc[0], color="black", ls="--", label='always "ham"')
+    axes[0].invert_yaxis()
+    picture.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=4, frameon=False)
+    return picture
+
+
+def _sensitivity(rows: pd.DataFrame) -> Picture:
+    picture, ax = figure()
+    looks = zip(CLASS_MARKERS, (7, 7, 13, 5), ("-", "-", "-", "--"), strict=False)  # the last two nearly coincide
+    for (marker, size, line), (defence, part) in zip(looks, rows.groupby("defence", sort=False), strict=True):
+        runs = part.groupby("rate")[["wer", "sensitivity"]]
+        mean, spread = runs.mean(), runs.std()["sensitivity"]
+        look = {"marker": marker, "ms": size, "ls": line, "lw": 2, "capsize": 3, "label": DEFENCES[defence]}
+        ax.errorbar(mean["wer"], mean["sensitivity"], spread, **look)
+    ax.set(xlabel=f"WER (mean and standard deviation of {rows['run'].nunique()} runs)", ylabel="sensitivity", ylim=0)
+    percent(ax.xaxis)
+    picture.legend(loc="outside right center", frameon=False)
+    return picture
+
+
 FIGURES: dict[str, Callable[[pd.DataFrame], Picture]] = {
     "plane": lambda rows: _lines(
         rows.assign(line="mean over seeds", alpha=rows["alpha"].map("{:g}".format)),
@@ -181,4 +214,5 @@ FIGURES: dict[str, Callable[[pd.DataFrame], Picture]] = {
     ),
     **{draw.__name__[1:]: draw for draw in (_wrong_class_histogram, _per_sample, _pgd_loss, _training_loss)},
     **{draw.__name__[1:]: draw for draw in (_audit_stages, _maxima, _capacity, _zigzag, _transfer, _by_eps)},
+    **{draw.__name__[1:]: draw for draw in (_text_attacked, _sensitivity)},
 }

@@ -4,12 +4,25 @@ import io
 import threading
 from typing import Any
 
+from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-# Okabe and Ito's colours, which stay apart under colour blindness. A class also has a marker of its own.
-CLASS_COLOURS = ("#E69F00", "#0072B2", "#009E73", "#CC79A7", "#56B4E9", "#C9B800")
-CLASS_MARKERS = ("o", "s", "^", "D", "v", "P")
+# Okabe and Ito's colours and then Tol's, which stay apart under colour blindness.
+# A class also has a marker of its own.
+CLASS_COLOURS = (
+    "#E69F00",
+    "#0072B2",
+    "#009E73",
+    "#CC79A7",
+    "#56B4E9",
+    "#C9B800",
+    "#AA4499",
+    "#44AA99",
+    "#997700",
+    "#999999",
+)
+CLASS_MARKERS = ("o", "s", "^", "D", "v", "P", "X", "<", ">", "d")
 BASELINE, CHOSEN, FOOLED = "#777777", "#7B52C7", "#D55E00"
 SERIES = (BASELINE, CHOSEN, "#009E73", "#E69F00", "#0072B2", "#CC79A7")  # for models and attacks
 
@@ -21,7 +34,7 @@ class Picture(Figure):
 
     def render(self, format: str = "png", dpi: int = 160) -> bytes:
         buffer = io.BytesIO()
-        with _RENDERING:
+        with _RENDERING, rc_context({"svg.fonttype": "none"}):  # text stays text
             self.savefig(buffer, format=format, dpi=dpi)
         return buffer.getvalue()
 

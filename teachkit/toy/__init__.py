@@ -2,6 +2,7 @@
 
 from teachkit.toy.data import DATASETS, make_data
 from teachkit.toy.geometry import boundary_distance, class_regions
+from teachkit.toy.points import Points, load_points
 from teachkit.toy.sweeps import ALPHAS, Sweep, sweep
 from teachkit.toy.trials import Frame, Setup, Trial, trial
 
@@ -9,11 +10,13 @@ __all__ = [
     "ALPHAS",
     "DATASETS",
     "Frame",
+    "Points",
     "Setup",
     "Sweep",
     "Trial",
     "boundary_distance",
     "class_regions",
+    "load_points",
     "make_data",
     "sweep",
     "trial",

@@ -9,6 +9,7 @@ from torch import Tensor
 from teachkit import losses
 from teachkit.toy.data import make_data
 from teachkit.toy.geometry import Polygons, class_regions, edge_distance
+from teachkit.toy.points import Points
 from teachkit.toy.sweeps import Sweep, sweep
 
 REGION = (-2.0, 2.0, -1.7, 1.7)  # 0.5 or more beyond every point, so distances up to 0.5 are all found
@@ -34,7 +35,7 @@ class Frame:
 
     regions: list[Polygons]
     train_distance: dict[str, np.ndarray]
-    fresh_distance: dict[str, np.ndarray]  # of unseen points, equally many from each class
+    fresh_distance: dict[str, np.ndarray]  # of unseen points; from `make_data`, equally many of each class
     fresh_entropy: np.ndarray
 
 
@@ -50,12 +51,9 @@ class Trial:
         return (np.stack([frame.fresh_distance[norm] for frame in self.frames.values()]) > eps).mean(1)
 
 
-def trial(setup: Setup) -> Trial:
-    """Train and measure the nets for all of ALPHAS."""
-    name, noise, n_classes = setup.dataset, setup.noise, setup.n_classes
-    x, y = make_data(name, balance=setup.balance, noise=noise, n_classes=n_classes, seed=setup.seed)
-    count = FRESH_PER_CLASS * (int(y.max()) + 1)
-    fresh = make_data(name, count=count, balance=1, noise=noise, n_classes=n_classes, seed=setup.seed + 2**32)
+def trial(setup: Setup, own: Points | None = None) -> Trial:
+    """Train and measure the nets for all of ALPHAS. With one's `own` points, only the width and the seed count."""
+    (x, y), fresh = _drawn(setup) if own is None else [(own.x[rows], own.y[rows]) for rows in own.split(setup.seed)]
     points, labels = torch.cat([x, fresh[0]]), torch.cat([y, fresh[1]]).numpy()
 
     nets, frames = sweep(x, y, width=setup.width, seed=setup.seed), {}
@@ -68,3 +66,10 @@ def trial(setup: Setup) -> Trial:
             train[norm], unseen[norm] = np.split(distance, [len(x)])
         frames[alpha] = Frame(regions, train, unseen, losses.entropy(logits[len(x) :]).numpy())
     return Trial(x, y, nets, frames)
+
+
+def _drawn(setup: Setup) -> list[tuple[Tensor, Tensor]]:
+    name, noise, n_classes = setup.dataset, setup.noise, setup.n_classes
+    x, y = make_data(name, balance=setup.balance, noise=noise, n_classes=n_classes, seed=setup.seed)
+    count = FRESH_PER_CLASS * (int(y.max()) + 1)
+    return [(x, y), make_data(name, count=count, balance=1, noise=noise, n_classes=n_classes, seed=setup.seed + 2**32)]

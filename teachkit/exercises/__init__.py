@@ -1,0 +1,5 @@
+"""Checks for the lessons' exercises."""
+
+from teachkit.exercises.checking import Feedback, check
+
+__all__ = ["Feedback", "check"]

@@ -1,0 +1,48 @@
+"""Tables as people save them, and tables that a spreadsheet can open safely."""
+
+import csv
+import io
+import re
+from pathlib import Path
+
+import charset_normalizer
+import pandas as pd
+
+DELIMITERS = ("\t", ";", ",")
+Rows = dict[int, list[str]]  # by line number
+
+
+def read_text(source: str | Path | bytes, megabytes: int) -> str:
+    """A file's text, from its path or its bytes."""
+    if (len(source) if isinstance(source, bytes) else Path(source).stat().st_size) > megabytes * 2**20:
+        raise ValueError(f"the file is larger than the limit of {megabytes} MB")
+    content = source if isinstance(source, bytes) else Path(source).read_bytes()
+    text = charset_normalizer.from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    if text is None or "\0" in str(text):
+        raise ValueError("the file is not text. From a spreadsheet, save it as CSV in UTF-8")
+    return str(text)
+
+
+def split_rows(text: str, delimiter: str, *, quoted: bool = True) -> Rows:
+    """The rows that are not empty, without their trailing empty cells. Broken quoting raises csv.Error."""
+    lines = io.StringIO(text, newline=None)
+    reader = csv.reader(
+        lines, delimiter=delimiter, quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE, strict=True
+    )
+    rows = {}
+    for cells in reader:
+        while cells and not cells[-1].strip():
+            cells.pop()
+        if cells:
+            rows[reader.line_num] = cells
+    return rows
+
+
+def to_csv(table: pd.DataFrame) -> bytes:
+    """UTF-8 with the BOM that Excel needs. Text that it would run as a formula gets an apostrophe in front."""
+
+    def inert(cell: object) -> object:
+        formula = isinstance(cell, str) and re.match(r"\s*[=+\-@]", cell) and not re.fullmatch(r"[+-][\d.]+", cell)
+        return f"'{cell}" if formula else cell
+
+    return table.map(inert).rename(columns=inert).to_csv(index=False, lineterminator="\n").encode("utf-8-sig")

@@ -1,0 +1,66 @@
+"""scRNN (Sakaguchi et al., 2017): a spelling corrector that hardly looks at the order of a word's letters."""
+
+import functools
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from string import ascii_lowercase
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pad_sequence
+
+from teachkit.text.edits import words
+
+MAX_VOCABULARY = 10_000
+UNITS = 50  # each way
+
+
+@functools.lru_cache(maxsize=20_000)
+def _encoded(word: str) -> Tensor:
+    letters = word[:1], word[1:-1], word[-1:]
+    return torch.tensor([float(part.count(letter)) for part in letters for letter in ascii_lowercase])
+
+
+def encode_word(word: str) -> Tensor:
+    """(78,) one-hot of the first letter, counts of the inner letters, one-hot of the last letter."""
+    return _encoded(word.lower()).clone()
+
+
+def vocabulary(messages: Iterable[str]) -> list[str]:
+    """The commonest words. Those seen once are left out: it is from them that the net learns to answer UNK."""
+    counts = Counter(word.lower() for message in messages for word in words(message))
+    return [word for word, count in counts.most_common(MAX_VOCABULARY) if count > 1]
+
+
+class Corrector(nn.Module):
+    """A BiLSTM over a message's words. For each it predicts the intended word, or else UNK, the last class."""
+
+    def __init__(self, known: list[str]) -> None:
+        super().__init__()
+        self.known, self.classes = known, {word: index for index, word in enumerate(known)}
+        self.onwards, self.backwards = (nn.LSTM(3 * 26, UNITS, batch_first=True) for _ in range(2))
+        self.output = nn.Linear(2 * UNITS, len(known) + 1)
+
+    def forward(self, sentences: Sequence[Sequence[str]]) -> Tensor:
+        """Logits for every word, one sentence after another."""
+        inputs = [torch.stack([_encoded(word.lower()) for word in sentence]) for sentence in sentences if sentence]
+        if not inputs:
+            return self.output.weight.new_zeros(0, len(self.known) + 1)
+        padded = pad_sequence(inputs, batch_first=True).to(self.output.weight.device)
+        # Two plain LSTMs are several times faster on a CPU than one bidirectional one on packed sequences.
+        from_end = torch.tensor([len(each) for each in inputs])[:, None] - 1 - torch.arange(padded.shape[1])
+        mirror = torch.arange(len(inputs))[:, None], from_end  # reverses each sentence, and leaves its padding last
+        states = torch.cat([self.onwards(padded)[0], self.backwards(padded[mirror])[0][mirror]], 2)
+        return self.output(states[from_end >= 0])
+
+    def targets(self, sentences: Sequence[Sequence[str]]) -> Tensor:
+        classes = [self.classes.get(word.lower(), len(self.known)) for sentence in sentences for word in sentence]
+        return torch.tensor(classes, dtype=torch.long, device=self.output.weight.device)
+
+    @torch.no_grad()
+    def correct(self, sentences: Sequence[Sequence[str]]) -> list[list[str | None]]:
+        """Each word's correction, in lower case; None for UNK."""
+        answers: list[str | None] = [*self.known, None]
+        batches = (self(sentences[start : start + 64]).numpy(force=True) for start in range(0, len(sentences), 64))
+        best = (answers[index] for logits in batches for index in logits.argmax(1))
+        return [[next(best) for _ in sentence] for sentence in sentences]

@@ -1,0 +1,64 @@
+"""Getting a BERT. Only this file imports transformers, and only when asked."""
+
+import importlib.util
+from collections.abc import Iterable
+from pathlib import Path
+from string import ascii_lowercase, digits, punctuation
+from typing import Any
+
+from teachkit.text.classifier import MAX_TOKENS, Classifier
+from teachkit.text.corrector import vocabulary
+
+FILES = ["config.json", "model*.safetensors*", "vocab.txt", "*token*.json"]  # never a pickle
+
+
+def missing_extra() -> str | None:
+    """What to tell a user who lacks the extra, or None if it is there."""
+    if importlib.util.find_spec("transformers"):
+        return None
+    return 'the text lesson needs the extra "text". In the checkout, run: pip install -e ".[text]"'
+
+
+def download(name: str) -> Path:
+    """The folder of a model: `name` itself, or else its copy from Hugging Face, fetched the first time."""
+    _transformers()
+    if Path(name).is_dir():
+        return Path(name)
+    from huggingface_hub import snapshot_download
+
+    try:
+        return Path(snapshot_download(name, allow_patterns=FILES))
+    except Exception as error:  # its errors, and those of its HTTP client, have no base in common
+        raise OSError(
+            f"{name} is not a folder, and could not be downloaded from Hugging Face ({type(error).__name__})"
+        ) from error
+
+
+def load(folder: Path) -> Classifier:
+    """With a new head for two classes, unless it has one."""
+    library = _transformers()
+    bert = library.AutoModelForSequenceClassification.from_pretrained(
+        folder, num_labels=2, ignore_mismatched_sizes=True, use_safetensors=True, dtype="float32"
+    )
+    return Classifier(bert, library.AutoTokenizer.from_pretrained(folder))
+
+
+def untrained(messages: Iterable[str]) -> Classifier:
+    """A very small BERT with random weights, whose tokens are these messages' common words and single characters."""
+    library, characters = _transformers(), ascii_lowercase + digits + punctuation
+    special = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
+    tokens = dict.fromkeys([*special, *characters, *(f"##{each}" for each in characters), *vocabulary(messages)])
+    sizes = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 1, "num_attention_heads": 2}
+    config = library.BertConfig(vocab_size=len(tokens), max_position_embeddings=MAX_TOKENS, **sizes)
+    tokenizer = library.BertTokenizer(vocab={token: index for index, token in enumerate(tokens)})
+    return Classifier(library.BertForSequenceClassification(config), tokenizer)
+
+
+def _transformers() -> Any:
+    if reason := missing_extra():
+        raise ModuleNotFoundError(reason)
+    import transformers
+
+    transformers.logging.set_verbosity_error()  # it would warn that the new head is new
+    transformers.logging.disable_progress_bar()
+    return transformers

@@ -1,0 +1,110 @@
+import csv
+import io
+import zipfile
+
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from teachkit import downloads, paths, text
+
+ROWS = [["ham", "See you, café at 5; ok?"], ["spam", 'Win £100 "now"'], ["ham", "NA"], ["ham", "0"]]
+
+
+def saved(rows, delimiter=",", **options):
+    file = io.StringIO()
+    csv.writer(file, delimiter=delimiter, lineterminator="\n", **options).writerows(rows)
+    return file.getvalue()
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(content, encoding="utf-8"):
+        (tmp_path / "mine").write_bytes(content.encode(encoding))
+        return text.load_messages(tmp_path / "mine").to_numpy().tolist()
+
+    return load
+
+
+@pytest.mark.parametrize("delimiter", ",;\t")
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_delimiters_and_encodings(load, delimiter, encoding):
+    assert load(saved(ROWS, delimiter).replace("\n", "\r\n"), encoding) == ROWS
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        saved([["My messages"], [], ["Label", "TEXT"], *ROWS, ["", ""]]),
+        saved([[label.upper() + " ", message] for label, message in ROWS], quoting=csv.QUOTE_ALL),
+        saved([row[::-1] for row in ROWS]),
+        saved([["id", "message", "class", "sent"], *([i, row[1], row[0], "today"] for i, row in enumerate(ROWS))]),
+        saved([["text", "label"], *([message, int(label == "spam")] for label, message in ROWS)]),
+    ],
+)
+def test_other_layouts(load, content):
+    assert load(content) == ROWS
+
+
+@pytest.mark.parametrize(
+    "messages", [['"see you', "win cash", 'ok" bye', "NA"], ['"see you', "win cash", 'ok"'], ['"hello"', "a\tb"]]
+)
+def test_quotes_in_an_unquoted_file_are_text(load, messages):
+    assert load("".join(f"ham\t{message}\n" for message in messages)) == [["ham", message] for message in messages]
+
+
+def test_a_spilled_tail_and_a_line_break_are_kept(load):
+    assert load('v1,v2,,,\nham,one, two,three,\nspam,"a\nb",,,\n') == [["ham", "one, two,three"], ["spam", "a\nb"]]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "no row has a label"),
+        ("ham,hello\nspma,win\n", "line 2 is 'spma'"),
+        ("hma,hello\nspam,win\n", "above line 2"),
+        ("id,label,note\n1,ham,hello\n", "name two of them"),
+        ("PK\x03\x04\0\0\0ham,x", "not text"),
+    ],
+)
+def test_a_bad_file_names_the_cause(load, content, cause):
+    with pytest.raises(ValueError, match=cause):
+        load(content)
+
+
+def test_the_real_files_lose_no_row_or_tail():
+    uci, kaggle = paths.find_data("sms/SMSSpamCollection"), paths.find_data("sms/spam.csv")
+    if not (uci and kaggle):
+        pytest.skip("needs both SMS files, in TEACHKIT_DATA")
+    lines = [line.split("\t", 1) for line in uci.read_text(encoding="utf-8").rstrip("\n").split("\n")]
+    assert text.sms_collection().to_numpy().tolist() == lines and len(lines) == 5574
+    ours, theirs = text.load_messages(kaggle), pd.read_csv(kaggle, encoding="cp1252", keep_default_na=False)
+    spilled = theirs.index[theirs.iloc[:, 2] != ""]
+    assert len(ours) == 5572 and (ours["label"] == "spam").sum() == 747 and len(spilled) == 50
+    assert all(
+        cell.strip().replace("\r", "\n") in ours["text"][row] for row in spilled for cell in theirs.iloc[row, 1:]
+    )
+
+
+@given(st.lists(st.text("abAB ", max_size=5), min_size=1, max_size=60))
+def test_repeats_never_straddle_the_split(texts):
+    parts = text.split_messages(pd.DataFrame({"label": "ham", "text": texts}))
+    train, test = ([message.lower().replace(" ", "") for message in part["text"]] for part in parts)
+    assert not set(train) & set(test) and len(set(test)) == len(test)
+    assert set(train + test) == {message.lower().replace(" ", "") for message in texts}
+
+
+def test_the_collection_is_downloaded_once_and_checked(cache, monkeypatch):
+    calls = []
+
+    def serve(url, file, _):
+        calls.append(url)
+        with zipfile.ZipFile(file, "w") as archive:
+            archive.writestr("SMSSpamCollection", "ham\thello\n")
+
+    monkeypatch.setattr(downloads.pooch, "HTTPDownloader", lambda timeout: serve)
+    with pytest.raises(OSError, match="is not the SMS Spam Collection"):
+        text.sms_collection()
+    monkeypatch.setattr(downloads, "SMS_SHA256", downloads.pooch.file_hash(str(cache / "sms" / "SMSSpamCollection")))
+    assert text.sms_collection()["text"].tolist() == ["hello"] and len(calls) == 1
