@@ -9,6 +9,7 @@ PAGES = {
     "attack": "Attack",
     "audit": "Audit",
     "results": "Results",
+    "text": "Text",
 }
 
 st.set_page_config(page_title="teachkit", layout="wide", initial_sidebar_state=250)
@@ -17,6 +18,10 @@ st.html("""<style>
   [data-testid="stMainBlockContainer"] { padding: 3.7rem 1.5rem 1rem; max-width: 1700px }
   [data-testid="stMainBlockContainer"] > [data-testid="stVerticalBlock"] { gap: 0.5rem }
   [data-testid="stMainBlockContainer"] p { font-size: 1.1rem; line-height: 1.35 }
+  [data-testid="stMainBlockContainer"] input { font-size: 1.2rem }
+  [data-testid="stTable"] p { font-size: 1.05rem !important; color: inherit }
+  [data-testid="stTable"] th { color: inherit }
+  [data-testid="stSidebar"] [data-testid="stVerticalBlock"] { gap: 0.6rem }
   [data-testid="stSidebarHeader"] { height: 2rem; margin: 0 }
   [data-testid="stSidebarUserContent"] { padding-bottom: 1rem }
   [data-testid="stSidebar"] [data-testid="stWidgetLabel"] p, [data-testid="stTopNavLink"] p { font-size: 1.05rem }

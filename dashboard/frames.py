@@ -16,6 +16,7 @@ from teachkit.toy.trials import REGION
 EPSILONS = steps(0, 0.4, 0.01)
 BINS = 20
 FARTHEST = 0.5
+MAX_DRAWN = 200  # points; more would hide the boundary
 
 
 def sweep_frames(trial: toy.Trial, norm: str) -> dict[str, Any]:
@@ -23,7 +24,7 @@ def sweep_frames(trial: toy.Trial, norm: str) -> dict[str, Any]:
     frames = [
         {
             "regions": _paths(frame.regions),
-            "flipsFrom": np.searchsorted(EPSILONS, frame.train_distance[norm]).tolist(),
+            "flipsFrom": np.searchsorted(EPSILONS, frame.train_distance[norm][:MAX_DRAWN]).tolist(),
             "entropy": histogram(frame.fresh_entropy, most),
             "distance": histogram(frame.fresh_distance[norm], FARTHEST),
         }
@@ -31,17 +32,17 @@ def sweep_frames(trial: toy.Trial, norm: str) -> dict[str, Any]:
     ]
     return {
         **{"alphas": trial.sweep.alphas, "epsilons": EPSILONS, "norm": norm, "frames": frames},
-        **{"points": trial.x.double().round(decimals=3).tolist(), "labels": trial.y.tolist()},
-        **{"maxEntropy": most, "maxDistance": FARTHEST, "robust": _robust(trial, norm).round(3).tolist()},
+        **{"points": trial.x[:MAX_DRAWN].double().round(decimals=3).tolist(), "labels": trial.y[:MAX_DRAWN].tolist()},
+        **{"maxEntropy": most, "maxDistance": FARTHEST, "robust": robust(trial, norm).tolist()},
         **{"colours": style.CLASS_COLOURS, "markers": style.CLASS_MARKERS},
     }
 
 
-def spread(trials: Sequence[toy.Trial], norm: str) -> dict[str, Any]:
+def spread(curves: Sequence[np.ndarray]) -> dict[str, Any]:
     """The least, mean and greatest robust accuracy over the seeds, each by ε and then α."""
-    accuracy = np.array([_robust(trial, norm) for trial in trials])
+    accuracy = np.array(curves)
     summary = {"low": accuracy.min(0), "mean": accuracy.mean(0), "high": accuracy.max(0)}
-    return {name: values.round(3).tolist() for name, values in summary.items()} | {"seeds": len(trials)}
+    return {name: values.round(3).tolist() for name, values in summary.items()} | {"seeds": len(curves)}
 
 
 def replay(trial: toy.Trial, alpha: float) -> list[dict[str, Any]]:
@@ -61,8 +62,19 @@ def histogram(values: np.ndarray, most: float) -> list[float]:
     return (counts / len(values)).round(3).tolist()
 
 
-def _robust(trial: toy.Trial, norm: str) -> np.ndarray:
-    return np.array([trial.robust_accuracy(eps, norm) for eps in EPSILONS])
+def robust(trial: toy.Trial, norm: str) -> np.ndarray:
+    return np.array([trial.robust_accuracy(eps, norm) for eps in EPSILONS]).round(3)
+
+
+def legend(own: toy.Points | None) -> dict[str, Any]:
+    """The user's words, which the script shows as plain text."""
+    if own is None:
+        return {"classes": [], "axes": ""}
+    across, up = (
+        f"{name[:40]}, {column.min():g} to {column.max():g}" for name, column in own.table.iloc[:, :2].items()
+    )
+    axes = f"→ {across} · ↑ {up} · up to {MAX_DRAWN} training points are drawn"
+    return {"classes": [name[:40] for name in own.classes], "axes": axes}
 
 
 def _paths(regions: list[Polygons]) -> list[str]:

@@ -1,16 +1,20 @@
 """What the pages have in common. Whatever is cached here, every viewer shares: nobody may change it."""
 
+import hashlib
 from pathlib import Path
 from typing import Any
 
 import streamlit as st
 
+from queueing import Shelf
 from teachkit import checkpoints, datasets
 from teachkit.plots import Picture
 
 NORMS = {"l2": "L2", "linf": "L∞"}
 SEEDS = range(1000)
-YOURS = "yours"  # the key of the model that this viewer last trained
+YOURS, UPLOADED = "yours", "uploaded"  # the keys of the models that this viewer last trained and uploaded
+TRIALS = Shelf(200_000, lambda trial: len(trial.y) + len(trial.frames[0].fresh_entropy))  # points, at about 2 kB each
+BASELINES, STORIES, REPORTS, MISSPELLINGS = Shelf(8), Shelf(64), Shelf(32), Shelf(64)
 
 
 @st.cache_resource(max_entries=2, show_spinner="Loading the images…")
@@ -26,18 +30,22 @@ def shipped(name: str) -> checkpoints.Checkpoint:
 def model_titles() -> dict[str, str]:
     """The models for digits that this viewer can choose from."""
     titles = {name: shipped(name).recipe.label for name in checkpoints.shipped() if "-seed" not in name}
-    if YOURS in st.session_state:
-        titles[YOURS] = f"Yours: {st.session_state[YOURS].recipe.label}"
-    return titles
+    own = {name: st.session_state[name] for name in (YOURS, UPLOADED) if name in st.session_state}
+    return titles | {name: f"{name.capitalize()}: {model.recipe.label}" for name, model in own.items()}
 
 
 def checkpoint(name: str) -> checkpoints.Checkpoint:
-    return st.session_state[YOURS] if name == YOURS else shipped(name)
+    return st.session_state[name] if name in (YOURS, UPLOADED) else shipped(name)
 
 
-def owner(name: str) -> bytes | str:
+def owner(name: str) -> str:
     """A cache key for that model, under which no other viewer's model can be found."""
-    return checkpoint(name).to_bytes() if name == YOURS else name
+    return hashlib.sha256(checkpoint(name).to_bytes()).hexdigest() if name in (YOURS, UPLOADED) else name
+
+
+def warn_if_seen(name: str) -> None:
+    if checkpoint(name).info["data"]["name"] == "mnist" and checkpoint(name).test_data() != "digits":
+        st.warning("That model was trained on all of MNIST, so it has seen these digits.")
 
 
 def show(picture: Picture | bytes, where: Any = st) -> None:

@@ -8,6 +8,10 @@ const MARKERS = {
   D: "M0,1.2L1.2,0L0,-1.2L-1.2,0Z",
   v: "M0,-1.2L1.1,.8H-1.1Z",
   P: "M-.4,-1.1h.8v.7h.7v.8h-.7v.7h-.8v-.7h-.7v-.8h.7Z",
+  X: "M0,.5l.6,.6l.5,-.5l-.6,-.6l.6,-.6l-.5,-.5l-.6,.6l-.6,-.6l-.5,.5l.6,.6l-.6,.6l.5,.5Z",
+  "<": "M-1.2,0L.8,1.1V-1.1Z",
+  ">": "M1.2,0L-.8,1.1V-1.1Z",
+  d: "M0,1.3L.75,0L0,-1.3L-.75,0Z",
 };
 
 export default function ({ data, parentElement: root, setStateValue }) {
@@ -42,7 +46,7 @@ export default function ({ data, parentElement: root, setStateValue }) {
     const up = { from: floor, to: 1, ticks: [floor, (floor + 1) / 2, 1].map((at) => [at, percent(at, 0)]) };
     const plot = chart({ from: 0, to: data.alphas.length - 1, ticks }, up);
     find("#robust").innerHTML = plot.axes + plot.band(low, high, "chosen") + plot.line(mean, "chosen") + plot.mark(alpha.index());
-    const seeds = data.spread.seeds > 1 ? `mean and range over ${data.spread.seeds} seeds` : "this seed; more are training";
+    const seeds = data.spread.seeds > 1 ? `mean and range over ${data.spread.seeds} seeds` : "this seed; more are on their way";
     find("#note").textContent = `Robust: the share of unseen points that are right and over ε from the boundary. Curve: ${seeds}.`;
   }
 
@@ -74,6 +78,14 @@ export default function ({ data, parentElement: root, setStateValue }) {
     }, 140);
   }
 
+  function key(name, label) {
+    const entry = document.createElement("span");
+    entry.innerHTML = `<svg viewBox="-1.4 -1.4 2.8 2.8"><path transform="scale(1,-1)" fill="${data.colours[label]}" d="${MARKERS[data.markers[label]]}"/></svg>`;
+    entry.append(name); // the user's words, as text
+    return entry;
+  }
+
+  find("#legend").replaceChildren(...data.legend.classes.map(key), data.legend.axes);
   find("#replay").onclick = () => report({ replay: Date.now() });
   draw();
   if (data.replay) {

@@ -1,14 +1,20 @@
 """One digit, one model, one attack."""
 
-from typing import Any
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
 
+import pandas as pd
 import streamlit as st
 import torch
 from torch import Tensor, nn
 
+import exports
+import queueing
 import shared
+import uploads
 from settings import Setting, controls, steps
-from teachkit import attacks, metrics, plots
+from teachkit import attacks, metrics, pictures, plots
 
 IN_A_BALL = {
     "fgsm": "FGSM",
@@ -28,15 +34,24 @@ STEP_NAMES = {
 }
 
 
+class Story(NamedTuple):
+    shown: bytes
+    words: str
+    adversarial: bytes  # a PNG file
+    draw: Callable[[], plots.Picture]
+    along: metrics.Evaluation
+
+
 def in_a_ball(values: dict[str, Any]) -> bool:
     return values["attack"] in IN_A_BALL
 
 
+file, own = uploads.PICTURE.current()
 SETTINGS = {
     "model": Setting("Model", shared.model_titles(), "mnist-ce", "menu"),
     "attack": Setting("Attack", ATTACKS, "pgd", "menu"),
-    "digit": Setting("Digit", range(10), 7),
-    "example": Setting("Example", range(100), 0, "number"),
+    "digit": Setting("Digit", range(10), 7, applies=lambda values: own is None),
+    "example": Setting("Example", range(100), 0, "number", applies=lambda values: own is None),
     "norm": Setting("Norm", shared.NORMS, "linf", "buttons", applies=in_a_ball),
     "eps": Setting(
         "ε",
@@ -72,36 +87,58 @@ def run(model: nn.Module, x: Tensor, y: Tensor, values: dict[str, Any]) -> attac
     return getattr(attacks, name)(model, x, y, keep_path=True, **ball, **extra.get(name, {}))
 
 
-@st.cache_data(max_entries=64, show_spinner="Attacking…")
-def story(owner: bytes | str, values: dict[str, Any]) -> tuple[bytes, str]:
-    model, row = shared.checkpoint(values["model"]).model, 10 * values["example"] + values["digit"]
+def verdict(true: int, before: int, after: int, reloaded: int) -> str:
+    if before != true:
+        return f"**The model was wrong already**: it takes this {true} for a {before}."
+    if chosen["target"] == str(before):
+        return f"**Choose another target**: this digit is already a {before}."
+    if after == before:
+        return f"**Not fooled**: it still answers {after}."
+    if chosen["target"] not in ("any", str(after)):
+        return f"**Target missed**: it answers {after}."
+    if reloaded == before or chosen["target"] not in ("any", str(reloaded)):
+        return f"**Fooled**: the model now answers {after}. But rounding undid it: the saved picture is a {reloaded}."
+    return f"**Fooled**: the model now answers {after}, and the saved picture fools it too."
+
+
+def story() -> Story:
+    """A viewer's picture has no label, so the attack works against whatever the model first answers."""
+    notice.markdown("Attacking…")
+    model, row = shared.checkpoint(chosen["model"]).model, 10 * chosen["example"] + chosen["digit"]
     x, y = digits.x_test[row : row + 1], digits.y_test[row : row + 1]
-    result = run(model, x, y, values)
+    if own is not None:
+        x, y = own[None], metrics.evaluate(model, own[None], y).predictions
+    result = run(model, x, y, chosen)
     path = torch.cat([x, result.adversarial if result.path is None else result.path[:, 0]])
     path = path[1:] if len(path) > 2 and path[1].equal(x[0]) else path
-    along = metrics.evaluate(model, path, y.expand(len(path)))
-    before, after = along.predictions[[0, -1]].tolist()
-    if before != values["digit"]:
-        verdict = f"**The model was wrong already**: it takes this {values['digit']} for a {before}."
-    elif values["target"] == str(before):
-        verdict = f"**Choose another target**: this digit is already a {before}."
-    elif after == before:
-        verdict = f"**Not fooled**: it still answers {after}."
-    elif values["target"] in ("any", str(after)):
-        verdict = f"**Fooled**: the model now answers {after}."
-    else:
-        verdict = f"**Target missed**: it answers {after}."
-    change = (result.adversarial - x).flatten()
+    along, image = metrics.evaluate(model, path, y.expand(len(path))), result.adversarial[0]
+    saved, (before, after) = pictures.to_png(image), along.predictions[[0, -1]].tolist()
+    reloaded = metrics.evaluate(model, pictures.load_digit(saved)[None], y).predictions
+    change = (image - x[0]).flatten()
     sizes = f"The change: {change.abs().max():.2f} in L∞, {change.norm():.2f} in L2, {change.count_nonzero()} pixels."
-    picture = plots.attack_story(x[0], result.adversarial[0], along, STEP_NAMES.get(values["attack"], "step"))
-    return picture.render(), f"{verdict} {sizes}"
+    opening = "" if own is None else f"The model takes your picture for a {before}. "
+    words = f"{opening}{verdict(int(y), before, after, int(reloaded))} {sizes}"
+    draw = partial(plots.attack_story, x[0], image, along, STEP_NAMES.get(chosen["attack"], "step"))
+    return Story(draw().render(), words, saved, draw, along)
+
+
+def probabilities() -> pd.DataFrame:
+    table = pd.DataFrame(told.along.logits[[0, -1]].softmax(1).T.numpy(), columns=["before", "after"])
+    return table.reset_index(names="class")
 
 
 chosen, digits = controls("attack", SETTINGS), shared.dataset("digits")
+uploads.PICTURE.draw()
+uploads.checkpoint("attack.model")
 st.markdown(
     "**Raise ε until the answer flips**, and ask whether you would have been fooled too. "
     "Then keep the digit and change the attack or the model: each attack leaves a different mark."
 )
-picture, verdict = story(shared.owner(chosen["model"]), chosen)
-shared.show(picture)
-st.markdown(verdict)
+notice = st.empty()
+told = shared.STORIES.once((shared.owner(chosen["model"]), file, *chosen.values()), story, queueing.ATTACKS, notice)
+notice.markdown(told.words)
+shared.show(told.shown)
+st.download_button("Save the attacked digit", told.adversarial, "adversarial.png", "image/png", on_click="ignore")
+exports.offer({"attack": told.draw}, {"probabilities": probabilities})
+if own is None:
+    shared.warn_if_seen(chosen["model"])

@@ -1,10 +1,12 @@
 """Two models under the audit, stage by stage."""
 
-from typing import Any
-
+import pandas as pd
 import streamlit as st
 
+import exports
+import queueing
 import shared
+import uploads
 from settings import Setting, controls, steps
 from teachkit import audit, experiments, models, plots
 from teachkit.experiments import tables
@@ -28,39 +30,31 @@ SETTINGS = {
 }
 
 
-@st.cache_resource(max_entries=32, show_spinner=False)
-def reports(*key: Any) -> list[audit.AuditReport]:
-    """A place for the audit with those settings. Only a finished one is ever put in it."""
-    return []
-
-
 def audited(side: str, temperature: float) -> tuple[str, audit.AuditReport]:
-    checkpoint, eps, norm, count = (
-        shared.checkpoint(chosen[side]),
-        chosen["eps"],
-        chosen["norm"],
-        chosen["samples"],
-    )
-    report = reports(shared.owner(chosen[side]), temperature, eps, norm, count)
-    if not report and temperature == 1 and norm == "linf":
-        stored = tables.stored_audit(experiments.load("audit-stages"), chosen[side], eps, count)
-        report += [stored] if stored else []
-    if not report:
-        model, x, y = (
-            models.Temperature(checkpoint.model, temperature),
-            digits.x_test[:count],
-            digits.y_test[:count],
-        )
+    checkpoint, eps, norm, count = shared.checkpoint(chosen[side]), chosen["eps"], chosen["norm"], chosen["samples"]
 
-        def progress(done: float, stage: str) -> None:
-            bar.progress(done, f"Auditing the {side} model: {stage}")
+    def progress(done: float, stage: str) -> None:
+        bar.progress(done, f"Auditing the {side} model: {stage}")
 
-        report.append(audit.audit(model, x, y, eps=eps, norm=norm, progress=progress))
+    def run() -> audit.AuditReport:
+        model, x, y = models.Temperature(checkpoint.model, temperature), digits.x_test[:count], digits.y_test[:count]
+        return audit.audit(model, x, y, eps=eps, norm=norm, progress=progress)
+
+    as_stored = temperature == 1 and norm == "linf"
+    stored = tables.stored_audit(experiments.load("audit-stages"), chosen[side], eps, count) if as_stored else None
+    key = shared.owner(chosen[side]), temperature, eps, norm, count
     name = checkpoint.recipe.label + (f", temperature {temperature:g}" if temperature != 1 else "")
-    return f"{side}: {name}".replace(", PGD", ",\nPGD"), report[0]
+    return f"{side}: {name}".replace(", PGD", ",\nPGD"), stored or shared.REPORTS.once(key, run, queueing.AUDITS, bar)
+
+
+def table() -> pd.DataFrame:
+    rows = [(name, each.name, each.accuracy, *each.interval) for name, report in both.items() for each in report.stages]
+    settings = {name: chosen[name] for name in ("norm", "eps", "samples")}
+    return pd.DataFrame(rows, columns=["model", "stage", "accuracy", "low", "high"]).assign(**settings)
 
 
 chosen, digits = controls("audit", SETTINGS), shared.dataset("digits")
+uploads.checkpoint("audit.right")
 st.markdown(
     "Each stage attacks only the digits that still stand, so compare the gap after PGD with the gap at the end. "
     "Then **lower the temperature**: PGD looks beaten, though no decision has changed, and the last bar stays put."
@@ -69,6 +63,9 @@ bar = st.empty()
 both = dict([audited("left", chosen["temperature"]), audited("right", 1.0)])
 bar.empty()
 shared.show(plots.audit_stages(both))
+exports.offer({"audit": lambda: plots.audit_stages(both)}, {"audit": table})
+for name in {chosen["left"], chosen["right"]}:
+    shared.warn_if_seen(name)
 st.markdown(
     f"{shared.NORMS[chosen['norm']]}, ε = {chosen['eps']:g}, {chosen['samples']} unseen digits. "
     "Black lines are 95% intervals. Even the last bar is only an upper bound on robustness."

@@ -1,7 +1,10 @@
 """The shipped results: α on MNIST, the verdicts, and every table."""
 
+from functools import partial
+
 import streamlit as st
 
+import exports
 import frames
 import shared
 from settings import Setting, controls
@@ -20,8 +23,12 @@ verdicts = st.cache_data(max_entries=1, show_spinner=False)(experiments.verdicts
 
 
 @st.cache_data(max_entries=16, show_spinner="Drawing…")
-def figures(name: str) -> list[bytes]:
-    return [picture.render() for picture in plots.result_figures(load(name)).values()]
+def figures(name: str) -> dict[str, bytes]:
+    return {key: picture.render() for key, picture in plots.result_figures(load(name)).items()}
+
+
+def figure(results: experiments.Results, key: str) -> plots.Picture:
+    return plots.result_figures(results, key)[key]
 
 
 def on_release() -> None:
@@ -29,6 +36,10 @@ def on_release() -> None:
 
 
 def show_alpha() -> None:
+    st.markdown(
+        "**Drag α**, and watch the entropy and the accuracy under the paper's attacks rise, while the audit's bar "
+        "hardly follows. Then set ε to 0.1, or open the verdicts."
+    )
     results = load("mnist")
     data = frames.result_frames(results, chosen["eps"]) | {"alpha": chosen["alpha"]}
     shared.component("results")(key="models", data=data, on_alpha_change=on_release)
@@ -38,9 +49,14 @@ def show_alpha() -> None:
         f"LeNet-5 with the paper's recipe, seed 0. Attacks: L∞, ε = {chosen['eps']:g}, {samples} test digits. "
         f"Seeds differ: over three, the audit leaves {audited['CE']:.1%} at α = 0 and {audited['α = 1']:.1%} at α = 1."
     )
+    exports.offer(
+        {"by_alpha": partial(figure, results, "by_alpha")}, {"under_attack": results.tables["under_attack"].copy}
+    )
 
 
 def show_verdicts() -> None:
+    st.markdown("Each claim, beside what we measured; accuracies are in %. Notice which ones the audit takes back.")
+    exports.offer({}, {"verdicts": verdicts().copy})
     for source, rows in verdicts().groupby("source", sort=False):
         st.subheader(source, anchor=False)
         coloured = rows.assign(
@@ -55,17 +71,20 @@ def show_tables(name: str) -> None:
     for eps in results.tables["under_attack"]["eps"].dropna().unique() if "under_attack" in results.tables else ():
         st.markdown(f"**Accuracy in % at ε = {eps:.3g}**, ± two standard errors (number of images)")
         st.table(experiments.accuracy_table(results, eps))
-    for picture in figures(name):
+    for edits in (1, 2) if name == "text" else ():
+        row = results.tables["text_attacked"].iloc[0]
+        sample = f"{row.ham} ham and {row.spam} spam, weighted as in the test set"
+        st.markdown(f"**Accuracy in %, edits: up to {edits}**, ± two standard errors ({sample})")
+        st.table(experiments.text_table(results, edits))
+    for picture in figures(name).values():
         shared.show(picture)
     for key, table in results.tables.items():
         st.expander(f"Every row of `{key}`").dataframe(table.drop(columns="outline", errors="ignore"), hide_index=True)
+    tables = {key: table.copy for key, table in results.tables.items()}
+    exports.offer({key: partial(figure, results, key) for key in figures(name)}, tables)
 
 
 chosen = controls("results", SETTINGS)
-st.markdown(
-    "**Drag α**, and watch the entropy and the accuracy under the paper's attacks rise, while the audit's bar hardly "
-    "follows. Then set ε to 0.1, or open the verdicts."
-)
 if chosen["view"] == "alpha":
     show_alpha()
 elif chosen["view"] == "verdicts":

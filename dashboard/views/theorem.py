@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+import exports
 import shared
 from settings import Setting, controls, steps
 from teachkit import plots, theory
@@ -13,9 +14,13 @@ SETTINGS = {
 }
 
 
+def draw(n_classes: int, p: float, seed: int) -> plots.Picture:
+    return plots.theorem1(theory.random_predictions(n_classes, 1500, seed), p)
+
+
 @st.cache_data(max_entries=64, show_spinner=False)
 def picture(n_classes: int, p: float, seed: int) -> bytes:
-    return plots.theorem1(theory.random_predictions(n_classes, 1500, seed), p).render()
+    return draw(n_classes, p, seed).render()
 
 
 chosen = controls("theorem", SETTINGS)
@@ -25,6 +30,7 @@ st.markdown(
     "need not. Then set N to 2, and watch right predictions fall through the line."
 )
 shared.show(picture(n_classes, p, chosen["seed"]))
+exports.offer({"theorem": lambda: draw(n_classes, p, chosen["seed"])}, {})
 
 lowest_p, lowest = theory.lowest_floor(n_classes)
 formula = theory.objective_floor(1 / n_classes, n_classes)

@@ -3,9 +3,12 @@
 import time
 from dataclasses import replace
 
+import pandas as pd
 import streamlit as st
 from torch import Tensor
 
+import exports
+import queueing
 import shared
 from settings import Setting, controls, steps
 from teachkit import checkpoints, devices, metrics, plots, training
@@ -32,12 +35,6 @@ SETTINGS = {
     "seed": Setting("Seed", shared.SEEDS, 0, "number"),
     "device": Setting("Device", {"auto": "Fastest", "cpu": "CPU"}, "auto", "buttons"),
 }
-
-
-@st.cache_resource(max_entries=8, show_spinner=False)
-def baselines(data: str, recipe: Recipe, device: str) -> list[checkpoints.Checkpoint]:
-    """A place for the baseline of that recipe. Only a finished one is ever put in it."""
-    return []
 
 
 @st.cache_data(max_entries=16, show_spinner="Timing a few steps…")
@@ -71,11 +68,11 @@ def train_live(recipe: Recipe, heading: str, draw: bool) -> checkpoints.Checkpoi
 def train_and_compare(recipe: Recipe) -> None:
     model = train_live(recipe, "Training", draw=True)
     plain = replace(recipe, loss="ce", alpha=1.0, eps=0.0)
-    baseline = baselines(chosen["data"], plain, str(device))
-    if not baseline:
-        baseline.append(model if recipe == plain else train_live(plain, "Training the baseline", draw=False))
+    key = chosen["data"], plain, str(device)
+    baseline = model if recipe == plain else shared.BASELINES.get(key)
+    baseline = shared.BASELINES.put(key, baseline or train_live(plain, "Training the baseline", draw=False))
     bar.progress(1.0, "Attacking both")
-    models = {plain.label: baseline[0].model, recipe.label: model.model}
+    models = {plain.label: baseline.model, recipe.label: model.model}
     x, y = test_images(100 if cifar else 500)
     result = comparison.compare(models, x, y, eps=recipe.eps or (8 / 255 if cifar else 0.1))
     pictures = plots.accuracy_bars(result.accuracy, height=1.9), plots.digit_rows(result.examples, y[:10])
@@ -101,6 +98,18 @@ def show_outcome(model: checkpoints.Checkpoint, result: comparison.Comparison, *
         "Below, the answers under PGD."
     )
     shared.show(pictures[2])
+    history = [training.Progress(*row) for row in model.info["history"]]
+    exports.offer(
+        {
+            "training": lambda: plots.training_curves(history, model.recipe.epochs, result.clean),
+            "accuracy": lambda: plots.accuracy_bars(result.accuracy),
+            "examples": lambda: plots.digit_rows(result.examples, result.clean.y[:10]),
+        },
+        {
+            "training": lambda: pd.DataFrame(history),
+            "accuracy": lambda: pd.DataFrame(result.accuracy).T.reset_index(names="model"),
+        },
+    )
 
 
 chosen = controls("train", SETTINGS)
@@ -130,7 +139,8 @@ if started:
         "eps": chosen["adversarial"],
     }
     try:
-        train_and_compare(Recipe.for_data(chosen["data"], alpha=alpha, **changes))
+        with queueing.TRAINING.turn(bar):
+            train_and_compare(Recipe.for_data(chosen["data"], alpha=alpha, **changes))
     except (OSError, ValueError) as error:
         st.session_state["failure"] = str(error)
     st.session_state["training"] = False

@@ -7,10 +7,11 @@ import sys
 
 import torch
 
-from benchmarks import against_peers, interactive
+from benchmarks import against_peers, classroom, interactive, misspelling
 from teachkit import devices
 
-BENCHMARKS = {each.__name__: each for each in (*interactive.BENCHMARKS, *against_peers.BENCHMARKS)}
+ALL = (*interactive.BENCHMARKS, *misspelling.BENCHMARKS, classroom.room, *against_peers.BENCHMARKS)
+BENCHMARKS = {each.__name__: each for each in ALL}
 
 if unknown := set(sys.argv[1:]) - set(BENCHMARKS):
     sys.exit(f"unknown: {', '.join(unknown)}. Choose from {', '.join(BENCHMARKS)}")

@@ -27,3 +27,18 @@ def page(browser):
     assert page.get_by_test_id("stException").count() == 0
     page.close()
     assert not faults
+
+
+@pytest.fixture(scope="package")
+def server(browser, tmp_path_factory):
+    home = tmp_path_factory.mktemp("empty home 家")
+    with browsing.serving(
+        [*browsing.TEACHKIT, "dashboard"], home / "log", cwd=home, HOME=str(home), TEACHKIT_DATA=""
+    ) as started:
+        yield started
+    assert "Traceback" not in (home / "log").read_text() and "mail" not in (home / "log").read_text()
+
+
+@pytest.fixture
+def url(server):
+    return server[0]

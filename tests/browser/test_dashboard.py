@@ -6,25 +6,9 @@ import psutil
 import pytest
 from playwright.sync_api import expect
 
-import browsing
 from teachkit import checkpoints, experiments, metrics
 
 pytestmark = pytest.mark.slow
-
-
-@pytest.fixture(scope="module")
-def server(browser, tmp_path_factory):
-    home = tmp_path_factory.mktemp("empty home 家")
-    with browsing.serving(
-        [*browsing.TEACHKIT, "dashboard"], home / "log", cwd=home, HOME=str(home), TEACHKIT_DATA=""
-    ) as started:
-        yield started
-    assert "Traceback" not in (home / "log").read_text() and "mail" not in (home / "log").read_text()
-
-
-@pytest.fixture
-def url(server):
-    return server[0]
 
 
 def boundaries(page):
@@ -106,6 +90,16 @@ def test_training_can_be_stopped_and_reaches_95_percent(page, url, digits):
     assert accuracy >= 0.95
     expect(page.get_by_text(f"Finished: {accuracy:.1%}")).to_be_visible()
     expect(page.get_by_test_id("stImage")).to_have_count(3)
+
+
+def test_a_second_trainer_waits_and_starts_when_the_first_tab_closes(browser, page, url):
+    first = browser.new_page()
+    for tab, text in ((first, "Training: epoch"), (page, "1 ahead of you")):
+        tab.goto(f"{url}/train?epochs=30&adversarial=0.3")  # many minutes
+        tab.get_by_role("button", name="Train", exact=True).click()
+        expect(tab.get_by_text(text)).to_be_visible()
+    first.close()
+    expect(page.get_by_text("Training: epoch")).to_be_visible(timeout=30_000)
 
 
 def test_theorem(page, url):

@@ -1,6 +1,7 @@
 """The pages, with no browser."""
 
 import gc
+import sys
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,7 +11,7 @@ import torch
 from streamlit.testing.v1 import AppTest
 
 import frames
-from teachkit import checkpoints, datasets, experiments, paths, plots, theory, toy, training
+from teachkit import attacks, checkpoints, datasets, experiments, paths, plots, theory, toy, training
 from teachkit.experiments import comparison
 
 
@@ -50,7 +51,7 @@ def test_a_bad_link_gets_defaults_or_limits_with_a_notice():
 
 def test_the_chosen_seed_trains_first_and_eps_and_the_norm_train_nothing(monkeypatch):
     trained, trial = [], toy.trial(toy.Setup(width=2))
-    monkeypatch.setattr(toy, "trial", lambda setup: trained.append(setup.seed) or trial)
+    monkeypatch.setattr(toy, "trial", lambda setup, own: trained.append(setup.seed) or trial)
     app = visit("boundaries", seed=903)
     assert trained == [903, 900, 901, 902, 904, 905]
     run(app.radio("boundaries.norm").set_value("linf"))
@@ -119,7 +120,7 @@ def test_fifty_retrains_keep_only_a_few_models(monkeypatch, digits):
 
     monkeypatch.setattr(training, "train", instant)
     monkeypatch.setattr(checkpoints, "from_run", counted)
-    monkeypatch.setattr(comparison, "compare", lambda *_, **__: comparison.Comparison(0.1, 0, {}, {}, []))
+    monkeypatch.setattr(comparison, "compare", lambda *_, **__: comparison.Comparison(0.1, 0, {}, {}, [], None))
     for name in ("training_curves", "accuracy_bars", "digit_rows"):
         monkeypatch.setattr(plots, name, lambda *_, **__: plots.Picture((0.1, 0.1)))
     app = visit("train")
@@ -176,3 +177,33 @@ def test_cifar_gets_an_estimate_with_no_download_and_trains(monkeypatch, cache):
     assert "min** here" in words(app)
     monkeypatch.setattr(datasets, "cifar", lambda name, full: datasets.Dataset(name, x, y, x[:12], y[:12]))
     assert "Finished" in words(run(app.button[0].click())) and "yours" not in app.session_state
+
+
+def test_the_page_says_when_rounding_undoes_an_attack(monkeypatch):
+    def barely(model, x, y, *, eps, pgd=attacks.pgd, **_):
+        """Across the boundary, by less than half a grey level."""
+        return pgd(model, x, y, eps=0.001, seed=0)
+
+    model, x = checkpoints.load("mnist-ce"), datasets.digits().x_test[17:18]
+    top = model.model(x).topk(2)
+    model.model[-1].bias.data[top.indices[0, 1]] += top.values.diff().abs().item() - 0.01
+    monkeypatch.setattr(attacks, "pgd", barely)
+    app = visit("attack", example=1, attack="noise")
+    app.session_state["uploaded"] = model
+    run(app).selectbox("attack.model").set_value("uploaded")
+    assert "rounding undid it" in words(run(app.selectbox("attack.attack").set_value("pgd")))
+
+
+def test_text_without_the_extra_says_what_to_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "transformers", None)
+    assert ".[text]" in words(visit("text"))
+
+
+def test_text_on_the_stand_in_says_so_and_shows_each_defence(cache, monkeypatch):
+    def refuse():
+        raise OSError("no network")
+
+    pytest.importorskip("transformers")
+    monkeypatch.setattr("teachkit.downloads.sms", refuse)
+    app = visit("text", defence="gsneutral", kind="swap")
+    assert "not results" in words(app) and "Misspellings tried" in words(app)

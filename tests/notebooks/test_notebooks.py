@@ -26,6 +26,13 @@ def test_it_renders_on_github(path):
 
 
 @LESSONS
+def test_it_has_the_parts_of_a_lesson(path):
+    cells = nbformat.read(path, as_version=4).cells
+    assert "By the end you can" in " ".join(cells[0].source.split()) and any("**Predict" in c.source for c in cells)
+    assert cells[-1].source.startswith("## What we have shown, and what not") and "8501/" in cells[-1].source
+
+
+@LESSONS
 def test_it_uses_only_public_names(path):
     code = "\n".join(cell.source for cell in nbformat.read(path, as_version=4).cells if cell.cell_type == "code")
     modules = "|".join(re.findall(r"\w+", re.search(r"^from teachkit import (.*)", code, re.M)[1]))

@@ -1,0 +1,106 @@
+"""Uploads, downloads and typed text, in Chromium."""
+
+import io
+import re
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from PIL import Image
+from playwright.sync_api import expect
+
+import browsing
+from helpers import real_study
+from teachkit import checkpoints
+
+pytestmark = pytest.mark.slow
+
+
+def upload(page, label, content):
+    box = page.get_by_test_id("stExpander").filter(has_text=label)
+    if not box.get_by_test_id("stFileUploader").is_visible():
+        box.locator("summary").click()
+    box.locator("input").set_input_files({"name": "mine", "mimeType": "application/octet-stream", "buffer": content})
+
+
+def download(page, name):
+    box = page.get_by_test_id("stExpander").filter(has_text="Download")
+    if not page.get_by_role("button", name=name).is_visible():
+        box.locator("summary").click()
+    with page.expect_download() as started:
+        page.get_by_role("button", name=name).click()
+    return started.value.path().read_bytes()
+
+
+def test_points_go_in_and_figures_and_tables_come_out(page, url):
+    labels = ["=1+1", "<b>$x$</b>", "**猫**"]
+    rows = [f"{1000 * (i % 3) + i};{i},5;{labels[i % 3]}\r\n" for i in range(30)]
+    page.goto(url)
+    upload(page, "Your points", b"a;b;c\n1;<i>*two*</i>;x\n")
+    expect(page.get_by_text("line 2 has '<i>*two*</i>'")).to_be_visible()
+    upload(page, "Your points", "".join(["mass;age;kind\r\n", *rows]).encode("utf-8-sig"))
+    expect(page.locator("#legend span")).to_have_text(sorted(labels))
+    expect(page.locator(".map").first.locator(".point")).to_have_count(21)
+    expect(page.get_by_text("over 6 seeds")).to_be_visible()
+
+    table = pd.read_csv(io.BytesIO(download(page, "points.csv")))
+    assert set(table["kind"]) == {"'=1+1", *labels[1:]} and table["mass"].max() > 2000
+    assert Image.open(io.BytesIO(download(page, "boundaries.png"))).width > 1000
+    assert set(labels) <= set(ElementTree.fromstring(download(page, "boundaries.svg")).itertext())
+
+
+def test_a_saved_adversarial_picture_still_fools_the_model(page, url, digits):
+    file = io.BytesIO()
+    Image.fromarray((255 - 255 * digits.x_test[3, 0].numpy()).astype(np.uint8)).resize((200, 200)).save(file, "JPEG")
+    page.goto(f"{url}/attack?eps=0.3")
+    upload(page, "Your digit", file.getvalue())
+    verdict = page.get_by_text(re.compile("your picture for a 3.*saved picture fools it too"))
+    answer = re.search(r"now answers (\d)", verdict.inner_text())[1]
+    upload(page, "Your digit", download(page, "Save the attacked digit"))
+    expect(page.get_by_text(f"your picture for a {answer}")).to_be_visible()
+
+
+def test_a_checkpoint_serves_attack_and_audit_and_a_pickle_is_refused(page, url):
+    pickled = io.BytesIO()
+    torch.save({"weight": torch.zeros(3)}, pickled)
+    page.goto(f"{url}/attack")
+    expect(page.get_by_text("the model now answers")).to_be_visible()
+    upload(page, "Your model", pickled.getvalue())
+    expect(page.get_by_text("Pickles such as .pt files are never opened")).to_be_visible()
+    upload(page, "Your model", checkpoints.load("mnist-pgd").to_bytes())
+    expect(page.get_by_text("Not fooled")).to_be_visible()
+    page.get_by_role("link", name="Audit").click()
+    expect(page.get_by_text("after the whole audit")).to_have_count(2)
+    upload(page, "Your model", checkpoints.load("mnist-gce").to_bytes())
+    expect(page).to_have_url(re.compile("right=uploaded"))
+    expect(page.get_by_text("Auditing the right")).to_be_visible()
+    expect(page.get_by_text("Auditing the right")).to_have_count(0)
+    expect(page.locator("[data-test-script-state=notRunning]")).to_be_attached()
+    assert "right: GCE" in download(page, "audit.csv").decode()
+
+
+def test_a_typed_message_is_attacked_and_stays_text(page, tmp_path):
+    real_study().pipeline("keep")
+    with browsing.serving([*browsing.TEACHKIT, "dashboard"], tmp_path / "log", HF_HUB_OFFLINE="1") as (url, _):
+        page.goto(f"{url}/text?edits=1")
+        expect(page.get_by_text("Misspellings tried")).to_be_visible()
+        for message, expected in [
+            ("<b>$1 & $2</b> **win** a prize [x](y)", "</b> **win** a p"),
+            ("🎉🎉", "nothing to misspell"),
+            ("", "and press Enter"),
+            ("你好，明天见", "Sent: 你好，明天见"),
+            ("spam " * 80, "the limit is 320"),
+        ]:
+            page.get_by_role("textbox").fill(message)
+            page.get_by_role("textbox").press("Enter")
+            expect(page.get_by_text(expected).first).to_be_visible()
+            if "prize" in message:
+                word = page.locator("#sent mark").inner_text()
+                assert word != "prize" and page.locator("#sent").inner_text() == f"Sent: {message}".replace(
+                    "prize", word
+                )
+                expect(page.get_by_role("row").filter(has_text="scRNN")).to_have_count(3)
+        page.goto("about:blank")
+    assert "Traceback" not in (tmp_path / "log").read_text()

@@ -1,0 +1,97 @@
+"""Each exercise's cell, as a student would run it: solved, left blank, and answered with a plausible slip."""
+
+import math
+import re
+
+import nbformat
+import pytest
+import torch
+
+from teachkit import exercises, handouts, paths
+from teachkit.exercises.catalogue import EXERCISES
+
+SLIPS = {
+    "accuracy": "(logits.argmax(1) == y).sum()",
+    "confidence": "logits.max(1).values",
+    "largest_change": "(changed - x).max()",
+    "entropy_in_bits": "-(f * f.log2()).sum()",
+    "p_from_gap": "torch.tensor(gap).sigmoid()",
+    "alpha_for": "1 / p / math.log(p / (1 - p))",
+    "robust_accuracy": "1 - (distance < eps).float().mean()",
+    "distance_to_line": "(x @ w + b).abs()",
+    "linf_distance_to_line": "(x @ w + b).abs() / w.abs().max()",
+    "largest_r": "(1 - 1 / n_classes) * math.log(1 / n_classes) / eps",
+    "where_t_is_least": "1 - (n_classes - 1) / math.e",
+    "temperature_for": "math.log(p / (1 - p)) / gap",
+    "targeted_step": "(x + eps * gradient.sign()).clamp(0, 1)",
+    "project_l2": "delta / delta.norm() * eps",
+    "reach": "steps * step_size",
+    "standard_error": "accuracy * (1 - accuracy) / n",
+    "images_needed": "accuracy * (1 - accuracy) / (lead / 2) ** 2",
+    "lead_in_errors": "(first - second).mean() / (first - second).std()",
+    "margin": "logits[range(len(y)), y] - (logits * (1 - torch.eye(3)[y])).amax(1)",
+    "audited_accuracy": "1 - fooled.float().mean(1).max()",
+    "round_with_slope": "x.round()",
+    "worst_score": "w @ (x - eps * w / w.norm())",
+    "adversarial_loss": "loss.mean(1).max()",
+    "l2_of_a_corner": "eps * pixels",
+    "deletions": "[word[:i] + word[i + 1 :] for i in range(len(word))]",
+    "same_code": "sorted(a) == sorted(b)",
+    "balanced_accuracy": "(y == answers).float().mean()",
+}
+
+
+def code_cells(path):
+    return [cell for cell in nbformat.read(path, as_version=4).cells if cell.cell_type == "code"]
+
+
+def exercise_cells(folder):
+    sources = [cell.source for path in sorted(folder.glob("*.ipynb")) for cell in code_cells(path)]
+    return {found[1]: source for source in sources if (found := re.search(r'exercises\.check\("(\w+)"', source))}
+
+
+def feedback(source):
+    definition, _, call = source.rpartition("\n")
+    names = {"math": math, "torch": torch, "exercises": exercises}
+    exec(definition, names)
+    return eval(call, names)
+
+
+@pytest.fixture(scope="module")
+def handout(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("lessons")
+    handouts.copy_notebooks(folder, solutions=False)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def cells(handout):
+    return exercise_cells(paths.bundled("notebooks")), exercise_cells(handout)
+
+
+def test_the_lessons_and_the_checks_have_the_same_exercises(cells):
+    assert list(cells[0]) == list(EXERCISES) == list(SLIPS)
+
+
+@pytest.mark.parametrize("name", EXERCISES)
+def test_a_check_passes_the_solution_and_rejects_the_blank_and_a_slip(cells, name):
+    solved, blank = (each[name] for each in cells)
+    assert feedback(solved).passed
+    assert not feedback(blank).passed and "Not answered" in feedback(blank).message
+    wrong = feedback(blank.replace(handouts.BLANK, f"return {SLIPS[name]}"))
+    assert not wrong.passed and wrong.message.partition("Hint: ")[2] in EXERCISES[name].slips
+
+
+@pytest.mark.parametrize("function", [lambda *_: 1 / 0, lambda *_: "0.5", lambda *_: [0.1, 0.1], lambda: 0, None])
+def test_a_check_never_raises(function):
+    result = exercises.check("reach", function)
+    assert not result.passed and EXERCISES["reach"].hint in repr(result)
+
+
+def test_the_students_copies_differ_only_in_cells_that_nothing_else_needs(handout):
+    for path in sorted(handout.iterdir()):
+        nbformat.validate(nbformat.read(path, as_version=4))
+        theirs, ours = code_cells(path), code_cells(paths.bundled("notebooks") / path.name)
+        blanked = [mine.source != original.source for mine, original in zip(theirs, ours, strict=True)]
+        assert blanked == sorted(blanked) and sum(blanked) >= 3  # they come last
+        assert "SOLUTION" not in path.read_text(encoding="utf-8") and not any(cell.outputs for cell in theirs)
