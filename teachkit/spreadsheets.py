@@ -4,11 +4,13 @@ import csv
 import io
 import re
 from pathlib import Path
+from typing import Any
 
 import charset_normalizer
 import pandas as pd
 
 DELIMITERS = ("\t", ";", ",")
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # by preference: the library's own ranking misreads short files
 Rows = dict[int, list[str]]  # by line number
 
 
@@ -17,25 +19,23 @@ def read_text(source: str | Path | bytes, megabytes: int) -> str:
     if (len(source) if isinstance(source, bytes) else Path(source).stat().st_size) > megabytes * 2**20:
         raise ValueError(f"the file is larger than the limit of {megabytes} MB")
     content = source if isinstance(source, bytes) else Path(source).read_bytes()
-    text = charset_normalizer.from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    readings = charset_normalizer.from_bytes(content, cp_isolation=ENCODINGS, threshold=1)
+    text = min(readings, key=lambda reading: ENCODINGS.index(reading.encoding), default=None)
     if text is None or "\0" in str(text):
         raise ValueError("the file is not text. From a spreadsheet, save it as CSV in UTF-8")
     return str(text)
 
 
-def split_rows(text: str, delimiter: str, *, quoted: bool = True) -> Rows:
-    """The rows that are not empty, without their trailing empty cells. Broken quoting raises csv.Error."""
-    lines = io.StringIO(text, newline=None)
-    reader = csv.reader(
-        lines, delimiter=delimiter, quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE, strict=True
-    )
-    rows = {}
+def split_rows(text: str, delimiter: str, **dialect: Any) -> Rows:
+    """Without empty rows, empty columns or trailing empty cells. Broken quoting raises csv.Error."""
+    reader, rows = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, strict=True, **dialect), {}
     for cells in reader:
         while cells and not cells[-1].strip():
             cells.pop()
         if cells:
             rows[reader.line_num] = cells
-    return rows
+    used = {column for row in rows.values() if len(row) > 1 for column, cell in enumerate(row) if cell.strip()}
+    return {line: [c for i, c in enumerate(row) if i in used or c.strip()] for line, row in rows.items()}
 
 
 def to_csv(table: pd.DataFrame) -> bytes:

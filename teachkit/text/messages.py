@@ -61,12 +61,14 @@ def _rows(content: str, delimiter: str) -> Rows:
     """Quotes are CSV's only if they pair up and swallow no row. In the UCI file they are part of the messages."""
     with contextlib.suppress(csv.Error):
         rows = spreadsheets.split_rows(content, delimiter)
+        if delimiter != "\t" and all(row[1].startswith(" ") for row in rows.values() if len(row) > 1):
+            rows = spreadsheets.split_rows(content, delimiter, skipinitialspace=True)
         row_inside = re.compile(rf"\n(ham|spam){delimiter}|{delimiter}(ham|spam)\n", re.IGNORECASE)
         cells = [cell for row in rows.values() for cell in row]
         needed = delimiter != "\t" or any(re.search('[",;\t\n]', cell) for cell in cells) or '"\t"' in content
         if needed and not any(map(row_inside.search, cells)):
             return rows
-    return spreadsheets.split_rows(content, delimiter, quoted=False)
+    return spreadsheets.split_rows(content, delimiter, quoting=csv.QUOTE_NONE)
 
 
 def _messages(rows: Rows, delimiter: str) -> list[tuple[str, str]]:

@@ -3,6 +3,7 @@
 import csv
 import math
 import re
+import unicodedata
 from collections import Counter
 from dataclasses import dataclass
 from itertools import pairwise
@@ -44,7 +45,7 @@ class Points:
 
 def load_points(source: str | Path | bytes) -> Points:
     """The label is the column headed so, or else the one that is not numbers, or else the last."""
-    rows = _rows(spreadsheets.read_text(source, MAX_MEGABYTES))
+    rows = _rows(unicodedata.normalize("NFC", spreadsheets.read_text(source, MAX_MEGABYTES)))
     header = rows.pop(min(rows)) if not any(map(_is_number, rows[min(rows)])) else None
     if header and not header[0] and len(header) == 4:  # row numbers, as pandas and R write them
         header, rows = header[1:], {line: row[1:] for line, row in rows.items()}
@@ -74,20 +75,19 @@ def _rows(text: str) -> Rows:
     problem = "most rows need two numbers and a label, separated by commas, semicolons or tabs"
     for delimiter in spreadsheets.DELIMITERS:
         try:
-            rows = spreadsheets.split_rows(text, delimiter)
+            rows = spreadsheets.split_rows(text, delimiter, skipinitialspace=True)
         except csv.Error as error:
             problem = f"its quotation marks do not pair up ({error})" if delimiter in text else problem
             continue
         wide = [line for line, row in rows.items() if len(row) >= 3]
         if 2 * len(wide) > len(rows):
             first = min(wide[:1] + [line for line, row in rows.items() if len(row) == 2 and all(map(_is_number, row))])
-            margin = min(next(i for i, cell in enumerate(rows[line]) if cell.strip()) for line in wide)
-            return {line: [cell.strip() for cell in row[margin:]] for line, row in rows.items() if line >= first}
+            return {line: [cell.strip() for cell in row] for line, row in rows.items() if line >= first}
     raise ValueError(problem)
 
 
 def _plain(cell: str) -> str:
-    return re.sub(r"[\s'’%$€£¥]", "", cell).replace("−", "-")
+    return re.sub(r"[\s'’%$€£¥]", "", unicodedata.normalize("NFKC", cell)).replace("−", "-").replace("–", "-")
 
 
 def _is_number(cell: str) -> bool:

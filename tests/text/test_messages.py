@@ -38,6 +38,8 @@ def test_delimiters_and_encodings(load, delimiter, encoding):
     [
         saved([["My messages"], [], ["Label", "TEXT"], *ROWS, ["", ""]]),
         saved([[label.upper() + " ", message] for label, message in ROWS], quoting=csv.QUOTE_ALL),
+        'label, text\nham, "See you, café at 5; ok?"\nspam, "Win £100 ""now"""\nham, NA\nham, 0\n',
+        saved([["", label, "", message] for label, message in ROWS]),
         saved([row[::-1] for row in ROWS]),
         saved([["id", "message", "class", "sent"], *([i, row[1], row[0], "today"] for i, row in enumerate(ROWS))]),
         saved([["text", "label"], *([message, int(label == "spam")] for label, message in ROWS)]),
@@ -52,6 +54,11 @@ def test_other_layouts(load, content):
 )
 def test_quotes_in_an_unquoted_file_are_text(load, messages):
     assert load("".join(f"ham\t{message}\n" for message in messages)) == [["ham", message] for message in messages]
+
+
+@pytest.mark.parametrize("message", ["£5", "−19 café", "“hi” – it’s ok…", "你好", "😀"])
+def test_a_short_file_in_utf8_is_not_taken_for_cp1252(load, message):
+    assert load(f"ham\t{message}\n") == [["ham", message]]
 
 
 def test_a_spilled_tail_and_a_line_break_are_kept(load):
