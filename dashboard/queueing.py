@@ -81,4 +81,4 @@ class Shelf:
 
 
 SWEEPS, OWN_SWEEPS = Line("train the nets"), Line("train on your points")
-TRAINING, ATTACKS, AUDITS = Line("train"), Line("attack"), Line("audit")
+TRAINING, ATTACKS, AUDITS, MESSAGES = Line("train"), Line("attack"), Line("audit"), Line("attack the message")

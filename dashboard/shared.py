@@ -43,8 +43,11 @@ def owner(name: str) -> str:
     return hashlib.sha256(checkpoint(name).to_bytes()).hexdigest() if name in (YOURS, UPLOADED) else name
 
 
-def warn_if_seen(name: str) -> None:
-    if checkpoint(name).info["data"]["name"] == "mnist" and checkpoint(name).test_data() != "digits":
+def warn_about_data(name: str) -> None:
+    trained_on = checkpoint(name).info["data"]["name"]
+    if trained_on not in ("digits", "mnist"):
+        st.warning("That model was trained on other data, so its answers for these digits may mean nothing.")
+    elif checkpoint(name).test_data() != "digits":
         st.warning("That model was trained on all of MNIST, so it has seen these digits.")
 
 

@@ -50,6 +50,8 @@ def _checkpoint(content: bytes) -> checkpoints.Checkpoint:
         checkpoint.check_fits(shared.dataset("digits"))
     except ValueError as error:
         raise ValueError(f"{error}. This page attacks digits; `teachkit audit` takes other data") from None
+    if (n_classes := checkpoint.info["settings"]["n_classes"]) != 10:
+        raise ValueError(f"this model has {n_classes} classes, and this page attacks the ten digits")
     return checkpoint
 
 
@@ -57,6 +59,7 @@ def checkpoint(setting: str) -> None:
     """A good checkpoint joins this viewer's models on every page, and becomes that setting's choice."""
 
     def arrived() -> None:
+        st.session_state.pop(shared.UPLOADED, None)
         if model := CHECKPOINT.current()[1]:
             st.session_state[shared.UPLOADED], st.session_state[setting] = model, shared.UPLOADED
 

@@ -21,8 +21,8 @@ def load_digit(source: str | Path | bytes) -> Tensor:
     """
     picture, exact = _open(source)
     pixels = np.asarray(picture, dtype=np.float32) / 255
-    if not exact and np.median(np.r_[pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]]) > pixels.mean():
-        pixels = 1 - pixels  # the border is paper, and the ink pulls the mean away from it
+    if not exact and _ink_is_dark(pixels):
+        pixels = 1 - pixels
     if not exact and np.ptp(pixels) < 0.1:
         raise ValueError("the picture is blank, or too faint")
     return torch.tensor(pixels if pixels.shape == (28, 28) else _centred(pixels))[None]
@@ -59,13 +59,22 @@ def _open(source: str | Path | bytes) -> tuple[Image.Image, bool]:
     return Image.composite(grey, paper, opacity), exact
 
 
+def _ink_is_dark(pixels: np.ndarray) -> bool:
+    """There is less ink than paper. Where that is a close call, the border is paper."""
+    dark = pixels < np.quantile(pixels, [0.0005, 0.9995]).mean()
+    border = np.r_[dark[0], dark[-1], dark[:, 0], dark[:, -1]]
+    return bool((dark if abs(dark.mean() - 0.5) > 0.15 else border).mean() < 0.5)
+
+
 def _centred(pixels: np.ndarray) -> np.ndarray:
     ink = pixels - ndimage.grey_opening(pixels, size=max(pixels.shape) // 2 + 1)  # less the uneven light of a photo
     strokes, _ = ndimage.label(ink > ink.max() / 2, np.ones((3, 3)))
     sizes = np.bincount(strokes.ravel(), minlength=2)[1:]
     if ink.max() < 0.1:
         raise ValueError("the picture has no stroke that stands out from its background")
-    rows, columns = np.isin(strokes, 1 + np.flatnonzero(sizes >= sizes.max() / 10)).nonzero()  # specks don't count
+    kept = set(1 + np.flatnonzero(sizes >= sizes.max() / 20))  # specks don't count, and nor does a frame
+    frame = set(strokes[0]) & set(strokes[-1]) & set(strokes[:, 0]) & set(strokes[:, -1])
+    rows, columns = np.isin(strokes, list(kept - frame or kept)).nonzero()
     ink = ink[rows.min() : rows.max() + 1, columns.min() : columns.max() + 1] / ink.max()
     ink = np.pad(((ink - 0.25) / 0.5).clip(0, 1), pen := max(ink.shape) // 16)
     if ndimage.distance_transform_edt(np.pad(ink, 1) > 0.5).max() < pen / 2:  # a fine pen would fade away
@@ -73,5 +82,7 @@ def _centred(pixels: np.ndarray) -> np.ndarray:
     ink = ink[ndimage.find_objects((ink > 0).astype(int))[0]]
     size = [max(1, round(20 * side / max(ink.shape))) for side in ink.shape]
     small = np.asarray(Image.fromarray(ink).resize((size[1], size[0]), Image.Resampling.BILINEAR))
+    if small.sum() > 0.75 * 20 * 20 * small.max():
+        raise ValueError("the picture is mostly ink. Crop it to the digit, with a little paper around it")
     top, left = np.clip(np.round(14 - np.array(ndimage.center_of_mass(small))), 0, 28 - np.array(size)).astype(int)
     return np.pad(small / small.max(), ((top, 28 - top - size[0]), (left, 28 - left - size[1])))

@@ -34,8 +34,9 @@ def split_rows(text: str, delimiter: str, **dialect: Any) -> Rows:
             cells.pop()
         if cells:
             rows[reader.line_num] = cells
-    used = {column for row in rows.values() if len(row) > 1 for column, cell in enumerate(row) if cell.strip()}
-    return {line: [c for i, c in enumerate(row) if i in used or c.strip()] for line, row in rows.items()}
+    columns = zip(*(row for row in rows.values() if len(row) > 1), strict=False)
+    empty = {index for index, column in enumerate(columns) if not "".join(column).strip()}
+    return {line: [c for i, c in enumerate(row) if i not in empty or c.strip()] for line, row in rows.items()}
 
 
 def to_csv(table: pd.DataFrame) -> bytes:

@@ -36,6 +36,8 @@ STYLES = {
     "a dim, unevenly lit photo": lambda ink: saved(
         grey(np.linspace(0.3, 0.55, ink.shape[1]) * (1 - 0.7 * ink)), "JPEG"
     ),
+    "darker corners": lambda ink: saved(grey((1 - 0.8 * ink) * (0.8 - 0.2 * np.linspace(-1, 1, ink.shape[1]) ** 2))),
+    "in a frame": lambda ink: saved(grey(np.pad(1 - ink, 4))),
     "black on transparent": lambda ink: saved(Image.merge("LA", [grey(0 * ink), grey(ink)])),
     "white on transparent": lambda ink: saved(Image.merge("LA", [grey(0 * ink + 1), grey(ink)])),
     "16 bits": lambda ink: saved(Image.fromarray((60_000 - 50_000 * ink).astype(np.uint16))),
@@ -72,6 +74,7 @@ def test_a_saved_image_reads_back_the_same_however_bright():
         (lambda: b"hello", "not one of PNG"),
         (lambda: saved(Image.effect_noise((99, 99), 50))[:500], "cut short"),
         (lambda: saved(Image.new("L", (50, 50), 255)), "blank"),
+        (lambda: saved(grey(np.pad(np.ones((60, 60)), 90))), "mostly ink"),
         (lambda: saved(Image.new("1", (6000, 6000))), "25 megapixels"),
         (lambda: bytes(11 * 2**20), "10 MB"),
     ],

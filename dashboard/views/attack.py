@@ -141,4 +141,4 @@ shared.show(told.shown)
 st.download_button("Save the attacked digit", told.adversarial, "adversarial.png", "image/png", on_click="ignore")
 exports.offer({"attack": told.draw}, {"probabilities": probabilities})
 if own is None:
-    shared.warn_if_seen(chosen["model"])
+    shared.warn_about_data(chosen["model"])

@@ -65,7 +65,7 @@ bar.empty()
 shared.show(plots.audit_stages(both))
 exports.offer({"audit": lambda: plots.audit_stages(both)}, {"audit": table})
 for name in {chosen["left"], chosen["right"]}:
-    shared.warn_if_seen(name)
+    shared.warn_about_data(name)
 st.markdown(
     f"{shared.NORMS[chosen['norm']]}, ε = {chosen['eps']:g}, {chosen['samples']} unseen digits. "
     "Black lines are 95% intervals. Even the last bar is only an upper bound on robustness."

@@ -1,15 +1,18 @@
 """Misspell a message past BERT, and see what each defence makes of it."""
 
+from collections.abc import Sequence
+from functools import partial
 from html import escape
 
 import pandas as pd
 import streamlit as st
+import torch
 
 import exports
 import queueing
 import shared
 from settings import Setting, controls
-from teachkit import text
+from teachkit import paths, text
 from teachkit.text import pretrained
 from teachkit.text.edits import WORD
 
@@ -31,7 +34,11 @@ STYLE = """<style>
   .defences td:not(.typed) { white-space: nowrap }
   .defences .fooled { color: #d55e00; font-weight: 700 }
 </style>"""
-the_study = st.cache_resource(show_spinner="Fetching the messages and BERT…")(text.Study.or_stand_in)
+
+
+@st.cache_resource(max_entries=1, show_spinner="Fetching the messages and BERT…")
+def the_study(prepared: int) -> text.Study:
+    return text.Study.or_stand_in()
 
 
 def train(defences: list[str]) -> None:
@@ -42,16 +49,24 @@ def train(defences: list[str]) -> None:
 
     for defence in defences:
         if not study.ready(defence):
-            with queueing.TRAINING.turn(notice):
+            with queueing.TRAINING.turn(notice, unless=partial(study.ready, defence)):
                 study.pipeline(defence, progress=progress)
     notice.empty()
 
 
 def outcome() -> tuple[text.TextAttackResult, list[dict]]:
     """The attacker's aim is to change the answer that its chosen defence gives to the message as typed."""
-    notice.markdown("Trying every edit…")
     faced, rows = study.pipeline(chosen["defence"]), []
-    result = text.attack(faced, message, faced.predict([message])[0], kind=chosen["kind"], edits=chosen["edits"])
+
+    def watched(candidates: Sequence[str]) -> torch.Tensor:
+        """A part at a time, so that the viewer sees progress and Streamlit can interrupt."""
+        parts = []
+        for start in range(0, len(candidates), 512):
+            notice.progress(start / len(candidates), "Trying every edit")
+            parts.append(faced(candidates[start : start + 512]))
+        return torch.cat(parts)
+
+    result = text.attack(watched, message, faced.predict([message])[0], kind=chosen["kind"], edits=chosen["edits"])
     for defence in ready:
         pipeline = study.pipeline(defence)
         before, after = pipeline([message, result.adversarial]).softmax(1)[:, 1].tolist()
@@ -91,7 +106,7 @@ st.markdown(
 if reason := pretrained.missing_extra():
     st.info(f"This page cannot run: {reason}")
     st.stop()
-study = the_study()
+study = the_study(len(list(paths.cache().glob("text/none-*"))))  # so a stand-in ends once `prepare` has run
 if study.notice:
     st.warning(study.notice.partition(" The cause")[0] + " `teachkit prepare` says what is missing.")
 message = st.text_input(f"An English message, of up to {LONGEST} characters", EXAMPLE)
@@ -110,7 +125,7 @@ try:
         st.rerun()
     ready = tuple(filter(study.ready, text.DEFENCES))
     result, rows = shared.MISSPELLINGS.once(
-        (study.digest, message, ready, *chosen.values()), outcome, queueing.ATTACKS, notice
+        (study.digest, message, ready, *chosen.values()), outcome, queueing.MESSAGES, notice
     )
 except OSError as error:
     notice.error("The models could not be prepared.")

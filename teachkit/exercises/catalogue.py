@@ -204,7 +204,7 @@ EXERCISES = {
         {"The first and last letters must stay.": lambda word: {word[:i] + word[i + 1 :] for i in range(len(word))}},
     ),
     "same_code": Exercise(
-        [("form", "from"), ("stop", "pots"), ("claim", "claam"), ("loose", "lose")],
+        [("form", "from"), ("stop", "pots"), ("claim", "claam"), ("loose", "lose"), ("salt", "satl"), ("seed", "sed")],
         lambda a, b: (a[0], sorted(a), a[-1]) == (b[0], sorted(b), b[-1]),
         "Compare the first letters, the last letters, and the inner letters in sorted order.",
         {"Only inner letters may change places.": lambda a, b: sorted(a) == sorted(b)},

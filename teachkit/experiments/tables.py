@@ -37,7 +37,8 @@ def pooled(results: Results, eps: float | None = None) -> pd.DataFrame:
     table, between = groups.mean().assign(seeds=groups.size()), groups.var().fillna(0).div(groups.size(), axis=0)
     share = (table["accuracy"] * table["samples"] + 2) / (table["samples"] + 4)  # so that 0% has an error too
     table["error"] = np.sqrt(share * (1 - share) / table["samples"] + between["accuracy"])
-    table["distance_error"] = np.sqrt(table["distance_error"] ** 2 + between["median_distance"])
+    # The median of one distance has no spread, and so no known error.
+    table["distance_error"] = np.sqrt(table["distance_error"].replace(0, np.nan) ** 2 + between["median_distance"])
     return table
 
 

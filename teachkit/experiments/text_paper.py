@@ -76,12 +76,11 @@ def room(subject: TextSubject, *, samples: int, perturbations: int, seed: int) -
     messages = random.sample(everything, min(samples, len(everything)))
     for rate in RATES:
         groups = [[misspell(message, random, rate=rate) for _ in range(perturbations)] for message in messages]
-        first = [group[0] for group in groups]
         originals, attacked = [m for m in messages for _ in range(perturbations)], [m for g in groups for m in g]
         rows.append(
             {"run": seed, "rate": rate, "samples": len(messages), "perturbations": perturbations}
             | {"wer": measures.word_error_rate(originals, attacked)}
-            | {"residual_error_rate": measures.residual_error_rate(subject.pipeline, messages, first)}
+            | {"residual_error_rate": measures.residual_error_rate(subject.pipeline, originals, attacked)}
             | {"sensitivity": measures.sensitivity(subject.pipeline, groups)}
         )
     return rows

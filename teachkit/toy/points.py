@@ -45,8 +45,8 @@ class Points:
 
 def load_points(source: str | Path | bytes) -> Points:
     """The label is the column headed so, or else the one that is not numbers, or else the last."""
-    rows = _rows(unicodedata.normalize("NFC", spreadsheets.read_text(source, MAX_MEGABYTES)))
-    header = rows.pop(min(rows)) if not any(map(_is_number, rows[min(rows)])) else None
+    rows, delimiter = _rows(unicodedata.normalize("NFC", spreadsheets.read_text(source, MAX_MEGABYTES)))
+    header = rows.pop(min(rows)) if _has_header(rows) else None
     if header and not header[0] and len(header) == 4:  # row numbers, as pandas and R write them
         header, rows = header[1:], {line: row[1:] for line, row in rows.items()}
     if not 0 < len(rows) <= MAX_ROWS:
@@ -60,7 +60,7 @@ def load_points(source: str | Path | bytes) -> Points:
     wordy = [column for column in cells if cells[column].map(_is_number).mean() < 0.5]
     label = (named or wordy or [2])[-1]
     features = [column for column in cells if column != label]
-    table = _numbers(cells[features]).assign(label=cells[label]).reset_index(drop=True)
+    table = _numbers(cells[features], delimiter).assign(label=cells[label]).reset_index(drop=True)
     names = [header[column] for column in (*features, label)] if header and len(header) == 3 else []
     table.columns = names if len(set(names)) == 3 else ["feature 1", "feature 2", "label"]
 
@@ -70,7 +70,7 @@ def load_points(source: str | Path | bytes) -> Points:
     return Points(table, classes, x, torch.tensor([classes.index(name) for name in table.iloc[:, 2]]))
 
 
-def _rows(text: str) -> Rows:
+def _rows(text: str) -> tuple[Rows, str]:
     """Split by the first delimiter that gives most rows three cells or more. Titles above them are dropped."""
     problem = "most rows need two numbers and a label, separated by commas, semicolons or tabs"
     for delimiter in spreadsheets.DELIMITERS:
@@ -81,33 +81,42 @@ def _rows(text: str) -> Rows:
             continue
         wide = [line for line, row in rows.items() if len(row) >= 3]
         if 2 * len(wide) > len(rows):
-            first = min(wide[:1] + [line for line, row in rows.items() if len(row) == 2 and all(map(_is_number, row))])
-            return {line: [cell.strip() for cell in row] for line, row in rows.items() if line >= first}
+            first = min(wide[:1] + [line for line, row in rows.items() if any(map(_is_number, row))])
+            return {line: [cell.strip() for cell in row] for line, row in rows.items() if line >= first}, delimiter
     raise ValueError(problem)
 
 
+def _has_header(rows: Rows) -> bool:
+    """It has no number; or it starts with an empty cell, or names the label, as a row of data would not."""
+    first, *others = rows.values()
+    below = {cell for row in others for cell in row}
+    names_label = any(cell.lower() in LABEL_HEADINGS and cell not in below for cell in first)
+    return names_label or (len(first) == 4 and not first[0]) or not (any(map(_is_number, first)) or first[-1] in below)
+
+
 def _plain(cell: str) -> str:
-    return re.sub(r"[\s'’%$€£¥]", "", unicodedata.normalize("NFKC", cell)).replace("−", "-").replace("–", "-")
+    """Without currency signs, a percent sign, or the spaces and apostrophes that group thousands."""
+    return re.sub(r"[$€£¥]\s*|\s*[$€£¥%]$|[\s'’](?=\d{3}(?!\d))", "", cell).replace("−", "-").replace("–", "-")
 
 
 def _is_number(cell: str) -> bool:
     return any(pattern.fullmatch(_plain(cell)) for pattern in NUMBERS.values())
 
 
-def _numbers(cells: pd.DataFrame) -> pd.DataFrame:
-    """With the decimal mark that fits every cell. Where both do, 1.234 is read as written, and 1,234 refused."""
+def _numbers(cells: pd.DataFrame, delimiter: str) -> pd.DataFrame:
+    """With the decimal mark that fits every cell. Where both do, 1,234 is refused, and with semicolons 1.234 too."""
     plain = cells.map(_plain)
     fits = {point: plain.map(pattern.fullmatch).notna() for point, pattern in NUMBERS.items()}
     point = max(fits, key=lambda mark: fits[mark].sum().sum())
     for (line, column), cell in plain.stack().items():
         if not fits[point].loc[line, column]:
             raise ValueError(f"line {line} has {cells.loc[line, column][:30]!r}, which is not a number like the rest")
-        if "," in cell and all(fit.all(axis=None) for fit in fits.values()):
-            raise ValueError(f"{cell!r} on line {line} may have thousands or decimals. Save it with a decimal point")
+        if re.search("[.,]" if delimiter == ";" else ",", cell) and all(fit.all(axis=None) for fit in fits.values()):
+            raise ValueError(f"{cell!r} on line {line} may have thousands or decimals. Show more or fewer decimals")
     values = plain.map(lambda cell: float(cell.replace("," if point == "." else ".", "").replace(",", ".")))
     if not values.map(math.isfinite).all(axis=None):
         raise ValueError("a number is too large")
-    return values
+    return values / cells.map(lambda cell: 100 if cell.endswith("%") else 1)
 
 
 def _classes(labels: pd.Series) -> list[str]:

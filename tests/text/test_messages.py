@@ -40,6 +40,8 @@ def test_delimiters_and_encodings(load, delimiter, encoding):
         saved([[label.upper() + " ", message] for label, message in ROWS], quoting=csv.QUOTE_ALL),
         'label, text\nham, "See you, café at 5; ok?"\nspam, "Win £100 ""now"""\nham, NA\nham, 0\n',
         saved([["", label, "", message] for label, message in ROWS]),
+        saved([["text", "spam"], *([message, int(label == "spam")] for label, message in ROWS)]),
+        saved([["type", "label", "text"], *([1, *row] for row in ROWS)]),
         saved([row[::-1] for row in ROWS]),
         saved([["id", "message", "class", "sent"], *([i, row[1], row[0], "today"] for i, row in enumerate(ROWS))]),
         saved([["text", "label"], *([message, int(label == "spam")] for label, message in ROWS)]),
@@ -61,6 +63,10 @@ def test_a_short_file_in_utf8_is_not_taken_for_cp1252(load, message):
     assert load(f"ham\t{message}\n") == [["ham", message]]
 
 
+def test_quotes_swallow_no_row_with_numbers_for_labels(load):
+    assert [label for label, _ in load('0,"see you\n1,win cash\n0,ok"\n1,NA\n')] == ["ham", "spam", "ham", "spam"]
+
+
 def test_a_spilled_tail_and_a_line_break_are_kept(load):
     assert load('v1,v2,,,\nham,one, two,three,\nspam,"a\nb",,,\n') == [["ham", "one, two,three"], ["spam", "a\nb"]]
 
@@ -70,7 +76,11 @@ def test_a_spilled_tail_and_a_line_break_are_kept(load):
     [
         ("", "no row has a label"),
         ("ham,hello\nspma,win\n", "line 2 is 'spma'"),
-        ("hma,hello\nspam,win\n", "above line 2"),
+        ("hma,hello\nspam,win\n", "line 1 is 'hma'"),
+        ("text,label\nno label,\nb,spam\n", "line 2 is ''"),
+        ("ham,hi,2020\nspam,win,2021\n", "more than two columns"),
+        ("label,text,date\nham,hi, there,2020\n", "line 2 has more cells"),
+        ('ham,"Hi, there"\nspam,"WIN" now\n', "line 2 do not pair up"),
         ("id,label,note\n1,ham,hello\n", "name two of them"),
         ("PK\x03\x04\0\0\0ham,x", "not text"),
     ],
