@@ -63,7 +63,7 @@ EXERCISES = {
         {"That holds for two classes. There are N − 1 wrong ones.": lambda gap, n: 1 / (1 + math.exp(-gap))},
     ),
     "alpha_for": Exercise(
-        [(0.9, 2), (0.476, 10), (0.5, 100)],
+        [(0.9, 2), (0.476, 10), (0.3, 100)],
         lambda p, n: 1 / (p * math.log(p * (n - 1) / (1 - p))),
         "The equation for p* is hard to solve for p, but easy to solve for α.",
         {"Each wrong class gets (1 − p)/(N − 1), not 1 − p.": lambda p, n: 1 / (p * math.log(p / (1 - p)))},

@@ -35,7 +35,7 @@ def test_it_has_the_parts_of_a_lesson(path):
 @LESSONS
 def test_it_uses_only_public_names(path):
     code = "\n".join(cell.source for cell in nbformat.read(path, as_version=4).cells if cell.cell_type == "code")
-    modules = "|".join(re.findall(r"\w+", re.search(r"^from teachkit import (.*)", code, re.M)[1]))
+    modules = "|".join(re.findall(r"\w+", re.search(r"^from teachkit import (\([^)]*\)|.*)", code, re.M)[1]))
     public = set(re.findall(r"`(\w+\.\w+)", (ROOT / "docs" / "api.md").read_text(encoding="utf-8")))
     assert set(re.findall(rf"(?<![\w.])(?:{modules})\.\w+", code)) <= public and "teachkit." not in code
 
