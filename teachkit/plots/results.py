@@ -31,6 +31,7 @@ def _accuracy(results: Results, eps: float) -> Picture:
     accuracy = tables.pooled(results, eps)["accuracy"]
     models = list(accuracy.index.unique("label"))
     models = models if len(models) <= 6 else models[:4]  # the sweep of α has a figure of its own
+    models.sort(key=lambda model: model != "CE" and not model.startswith("α"))  # so that α keeps its colour
     attacks = ["clean", "FGSM", "BIM", "MIM", "PGD", "audit"]
     picture = accuracy_bars({model: accuracy[model][attacks].to_dict() for model in models})
     picture.axes[0].set_xlabel(f"L∞, ε = {eps:.3g}")
@@ -67,6 +68,12 @@ def _panels(
         draw(ax, rows[rows[column] == key])
         title(ax, name)
     return picture
+
+
+def _plane(rows: pd.DataFrame) -> Picture:
+    line = f"right, and over ε = {rows['eps'].iloc[0]:g} from the boundary; mean of {rows['seed'].nunique()} seeds"
+    rows = rows.assign(line=line, alpha=rows["alpha"].map("{:g}".format))
+    return _lines(rows, "dataset", "line", "alpha", "accuracy", "α")
 
 
 def _wrong_class_histogram(rows: pd.DataFrame) -> Picture:
@@ -121,6 +128,11 @@ def _maxima(rows: pd.DataFrame) -> Picture:
     return picture
 
 
+def _alignment(rows: pd.DataFrame) -> Picture:
+    rows = rows.assign(panel="PGD's perturbation against the first gradient", line=rows["trained_on"].map(MODELS))
+    return _lines(rows, "panel", "line", "eps", "cosine", "ε", "cosine")
+
+
 def _capacity(rows: pd.DataFrame) -> Picture:
     names = {"clean": "no attack", "fgsm": "under FGSM", "pgd": "under PGD"}
     long = (
@@ -159,7 +171,9 @@ def _by_eps(rows: pd.DataFrame) -> Picture:
 
 def _audit_stages(rows: pd.DataFrame) -> Picture:
     models = tables.labelled(rows).set_index("name").groupby("label", sort=False)
-    return accuracy_bars({label: (part["standing"] / part["samples"]).to_dict() for label, part in models})
+    picture = accuracy_bars({label: (part["standing"] / part["samples"]).to_dict() for label, part in models})
+    picture.axes[0].set_xlabel(f"after each stage; L∞, ε = {rows['eps'].iloc[0]:g}, {rows['samples'].iloc[0]} digits")
+    return picture
 
 
 def _text_attacked(rows: pd.DataFrame) -> Picture:
@@ -195,24 +209,9 @@ def _sensitivity(rows: pd.DataFrame) -> Picture:
 
 
 FIGURES: dict[str, Callable[[pd.DataFrame], Picture]] = {
-    "plane": lambda rows: _lines(
-        rows.assign(line="mean over seeds", alpha=rows["alpha"].map("{:g}".format)),
-        "dataset",
-        "line",
-        "alpha",
-        "accuracy",
-        "α",
-    ),
-    "alignment": lambda rows: _lines(
-        rows.assign(panel="PGD's perturbation against the first gradient", line=rows["trained_on"].map(MODELS)),
-        "panel",
-        "line",
-        "eps",
-        "cosine",
-        "ε",
-        "cosine",
-    ),
-    **{draw.__name__[1:]: draw for draw in (_wrong_class_histogram, _per_sample, _pgd_loss, _training_loss)},
-    **{draw.__name__[1:]: draw for draw in (_audit_stages, _maxima, _capacity, _zigzag, _transfer, _by_eps)},
-    **{draw.__name__[1:]: draw for draw in (_text_attacked, _sensitivity)},
+    draw.__name__[1:]: draw
+    for draw in (
+        *(_plane, _wrong_class_histogram, _per_sample, _audit_stages, _text_attacked, _sensitivity),
+        *(_pgd_loss, _training_loss, _maxima, _alignment, _capacity, _zigzag, _transfer, _by_eps),
+    )
 }

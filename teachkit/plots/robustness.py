@@ -16,9 +16,11 @@ def accuracy_bars(models: Mapping[str, Mapping[str, float]], *, height: float = 
         places = np.arange(len(accuracy)) + (index - (len(models) - 1) / 2) * width
         decimals = int(len(models) * len(places) <= 14)
         bars = ax.bar(places, list(accuracy.values()), width * 0.94, label=name)
-        ax.bar_label(bars, [f"{100 * value:.{decimals}f}" for value in accuracy.values()])
+        size = 10 if len(models) * len(places) <= 24 else 8
+        ax.bar_label(bars, [f"{100 * value:.{decimals}f}" for value in accuracy.values()], fontsize=size)
         ax.set_xticks(range(len(accuracy)), list(accuracy))
-    ax.set(ylabel="accuracy", ylim=(0, 1.14), yticks=(0, 0.5, 1))
+    top = 1 if ax.dataLim.y1 > 0.5 else 0.5
+    ax.set(ylabel="accuracy", ylim=(0, 1.14 * top), yticks=(0, top / 2, top))
     percent(ax.yaxis)
     for text in picture.legend(
         loc="outside upper center", ncols=min(len(models), 4 if max(map(len, models)) < 19 else 3), frameon=False
