@@ -118,7 +118,11 @@ CLAIMS = [
         lambda r: in_the_plane(r, "ring"),
     ),
     Claim("…and with balanced classes", "plane", lambda r: in_the_plane(r, "balanced")),
-    Claim("MNIST: PGD training raises mean entropy (from 0.0637 to 0.5067)", "mnist-adversarial", pgd_raises_entropy),
+    Claim(
+        "MNIST: PGD training raises mean entropy (the paper: from 0.0637 to 0.5067)",
+        "mnist-adversarial",
+        pgd_raises_entropy,
+    ),
     Claim(
         "MNIST: α = 1 keeps clean accuracy and raises entropy a great deal",
         "mnist",

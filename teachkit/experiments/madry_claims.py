@@ -128,6 +128,6 @@ CLAIMS = [
     Claim(
         "Transfer from a copy or another architecture is weaker than white-box", "madry-transfer", transfer_is_weaker
     ),
-    Claim("L∞ training resists L2 attacks too (as a review of the paper puts it)", "madry-eps", resists_l2),
+    Claim("L∞ training resists L2 attacks too (as a review of Madry et al. puts it)", "madry-eps", resists_l2),
     Claim("A model that resists PGD resists every first-order attack", "mnist-adversarial", pgd_is_universal),
 ]
