@@ -77,7 +77,8 @@ def test_a_new_seed_keeps_alpha_and_the_training_replays(page, url):
 
 def test_training_can_be_stopped_and_reaches_95_percent(page, url, digits):
     page.goto(f"{url}/train")
-    for interrupt in (page.get_by_role("button", name="Stop"), page.get_by_test_id("stSidebar").get_by_text("CPU")):
+    stop = page.get_by_test_id("stMain").get_by_role("button", name="Stop")  # Streamlit's header has one too
+    for interrupt in (stop, page.get_by_test_id("stSidebar").get_by_text("CPU")):
         page.get_by_role("button", name="Train", exact=True).click()
         expect(page.get_by_text("Training: epoch")).to_be_visible()
         expect(picture(page)).not_to_have_attribute("src", picture(page).get_attribute("src"))  # it moves live

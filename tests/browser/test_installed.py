@@ -40,11 +40,12 @@ def test_the_dashboard_and_the_lab(installed, page, tmp_path):
         page.goto("about:blank")
 
     lab = [*teachkit, "lab", "--no-browser", "--allow-root", "--ip=127.0.0.1", "--IdentityProvider.token=test"]
-    with browsing.serving(lab, tmp_path / "log", **installed) as (url, _):
+    extensions = str(Path(sys.prefix, "share", "jupyter"))  # -S hides these too
+    with browsing.serving(lab, tmp_path / "log", JUPYTER_PATH=extensions, **installed) as (url, _):
         page.goto(f"{url}/lab/tree/01_entropy.ipynb?token=test")
         expect(page.get_by_text("Python 3 (ipykernel) | Idle")).to_be_visible()
         page.get_by_role("menuitem", name="Run").click()
-        page.get_by_role("menuitem", name="Run All Cells", exact=True).click()
+        page.get_by_text("Run All Cells", exact=True).click()
         expect(page.locator(".jp-InputPrompt", has_text="*")).to_have_count(0)
         page.get_by_role("heading", name="Where it settles").evaluate(
             "heading => heading.scrollIntoView({block: 'end'})"
