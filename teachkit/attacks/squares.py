@@ -71,8 +71,8 @@ def square(
 
 def _redraw(task: Task, ball: Ball, images: Tensor, pixels: float) -> Tensor:
     """New proposals for (B, C, H, W) images, changed in a square of about that many pixels."""
-    if ball.norm == "l2" and images.shape[2] > 1:
-        pixels = max(pixels, 25)  # a smaller square holds too little of the budget to matter
+    if ball.norm == "l2" and images.shape[2] > 1:  # a smaller square holds too little of the budget to matter
+        pixels = max(pixels, min(25, images[0, 0].numel() / 16))
     clean, window = task.x.reshape(images.shape), _window(task, images, pixels)
     signs = task.signs(*images.shape[:2], 1, 1)
     if ball.norm == "linf":  # the square goes to one end of its range in each channel, or else to the other
