@@ -89,7 +89,7 @@ def cifar100(scale: str) -> list[Job]:
 def cost(scale: str) -> list[Job]:
     """The time to train with the entropy term and with PGD, against plain training. Run it on a quiet machine."""
     return [
-        Job("cost", measures.training_time, (), {"samples": at(scale, 64, 1280, 4000), "repeats": at(scale, 1, 3, 5)})
+        Job("cost", measures.training_time, (), {"samples": at(scale, 64, 4000, 4000), "repeats": at(scale, 1, 7, 15)})
     ]
 
 
