@@ -17,6 +17,7 @@ STREAMLIT_OPTIONS = {
     "server.maxUploadSize": "20",  # MB; each upload states its own limit
     "client.toolbarMode": "viewer",
     "runner.magicEnabled": "false",
+    "runner.postScriptGC": "false",  # with torch loaded, a full collection after each click stalls every viewer
     "logger.hideWelcomeMessage": "true",  # on 0.0.0.0 it looks up this machine's public address
     "theme.light.primaryColor": "#0072B2",
     "theme.dark.primaryColor": "#56B4E9",
