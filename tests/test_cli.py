@@ -23,11 +23,13 @@ def call(*arguments):
         ("experiments, plots, text", {"transformers", "huggingface_hub"}),
     ],
 )
+@pytest.mark.slow
 def test_imports_stay_light(imported, absent):
     script = f"import sys; from teachkit import {imported}; print(*sys.modules)"
     assert not absent & set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
 
 
+@pytest.mark.slow
 def test_train_under_cp1252_with_a_chinese_home_folder(tmp_path):
     home = tmp_path / "张 三"
     places = dict.fromkeys(["HOME", "USERPROFILE", "XDG_CACHE_HOME", "WIN_PD_OVERRIDE_LOCAL_APPDATA"], str(home))
@@ -77,6 +79,7 @@ def test_a_busy_port_is_named():
     assert result.returncode == 1 and "--port" in result.stderr and "Traceback" not in result.stderr
 
 
+@pytest.mark.slow
 def test_audit_prints_json_alone_and_progress_elsewhere():
     result = teachkit("audit", "mnist-ce", "--samples", 10, "--json", PYTHONIOENCODING="cp1252")
     report = json.loads(result.stdout)

@@ -52,6 +52,7 @@ def test_pgd_fools_as_many_as_foolbox(problem):
         (lambda *batch: attacks.boundary(*batch, steps=600, seed=0), foolbox.attacks.BoundaryAttack(steps=600)),
     ],
 )
+@pytest.mark.slow
 def test_minimal_attacks_get_as_close_as_foolbox(problem, ours, theirs):
     model, x, y = problem[0], problem[1][:10], problem[2][:10]
     options = {"starting_points": x.roll(1, 0)} if isinstance(theirs, foolbox.attacks.BoundaryAttack) else {}
@@ -62,6 +63,7 @@ def test_minimal_attacks_get_as_close_as_foolbox(problem, ours, theirs):
 
 @pytest.mark.parametrize(("norm", "eps"), [("linf", 0.13), ("l2", 2.0)])
 @pytest.mark.parametrize("name", ["apgd", "square"])
+@pytest.mark.slow
 def test_apgd_and_square_are_as_strong_as_autoattacks(problem, name, norm, eps):
     model, x, y = problem
     suite = pytest.importorskip("pyautoattack").AutoAttack(model, norm=norm.capitalize(), eps=eps, seed=0, device="cpu")

@@ -84,6 +84,7 @@ def test_two_tabs_draw_at_once_and_each_gets_its_own_figure():
         assert list(pool.map(draw, range(2, 6))) == [draw(n_classes) for n_classes in range(2, 6)]
 
 
+@pytest.mark.slow
 def test_one_viewers_training_changes_nothing_for_another():
     other, state = visit("attack", attack="fgsm"), torch.get_rng_state()
     trainer = run(visit("train", epochs=1, device="cpu").button[0].click())
@@ -92,6 +93,7 @@ def test_one_viewers_training_changes_nothing_for_another():
     assert "Yours" in run(trainer.switch_page("views/attack.py")).selectbox("attack.model").options[-1]
 
 
+@pytest.mark.slow
 def test_an_interrupted_run_is_neither_shown_nor_cached(monkeypatch):
     calls, train = [], training.train
 
