@@ -30,7 +30,9 @@ class Classifier(nn.Module):
         """What reaches BERT. A typed "[SEP]" is just text."""
         runs = [[(gap, list(pieces)) for gap, pieces in groupby(each, lambda p: p is None)] for each in readings]
         texts = ["".join(filter(None, pieces)) for message in runs for _, pieces in message]
-        found = iter(self.tokenizer([*texts, ""], add_special_tokens=False, split_special_tokens=True)["input_ids"])
+        distinct = list({*texts, ""})
+        encoded = self.tokenizer(distinct, add_special_tokens=False, split_special_tokens=True)["input_ids"]
+        found = map(dict(zip(distinct, encoded, strict=True)).__getitem__, texts)
         first, last, inputs = self.tokenizer.cls_token_id, self.tokenizer.sep_token_id, []
         for message in runs:
             ids = [token for gap, pieces in message for token in next(found) + [GAUSSIAN] * len(pieces) * gap]

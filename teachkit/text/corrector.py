@@ -21,6 +21,12 @@ def _encoded(word: str) -> Tensor:
     return torch.tensor([float(part.count(letter)) for part in letters for letter in ascii_lowercase])
 
 
+@functools.lru_cache(maxsize=20_000)
+def _sorted_inside(word: str) -> str:
+    """One spelling for all the words that have this word's encoding."""
+    return (word[0] + "".join(sorted(word[1:-1])) + word[-1] if len(word) > 3 else word).lower()
+
+
 def encode_word(word: str) -> Tensor:
     """(78,) one-hot of the first letter, counts of the inner letters, one-hot of the last letter."""
     return _encoded(word.lower()).clone()
@@ -59,8 +65,11 @@ class Corrector(nn.Module):
 
     @torch.no_grad()
     def correct(self, sentences: Sequence[Sequence[str]]) -> list[list[str | None]]:
-        """Each word's correction, in lower case; None for UNK."""
+        """Each word's correction, in lower case; None for UNK. Sentences that look alike to the net are read once."""
         answers: list[str | None] = [*self.known, None]
-        batches = (self(sentences[start : start + 64]).numpy(force=True) for start in range(0, len(sentences), 64))
+        looks = [tuple(map(_sorted_inside, sentence)) for sentence in sentences]
+        distinct = list(dict.fromkeys(looks))
+        batches = (self(distinct[start : start + 64]).numpy(force=True) for start in range(0, len(distinct), 64))
         best = (answers[index] for logits in batches for index in logits.argmax(1))
-        return [[next(best) for _ in sentence] for sentence in sentences]
+        corrected = {look: [next(best) for _ in look] for look in distinct}
+        return [list(corrected[look]) for look in looks]

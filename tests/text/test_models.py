@@ -91,6 +91,18 @@ def test_the_two_lstms_equal_torchs_bidirectional_one():
     assert torch.allclose(model(sentences), model.output(torch.cat(states)), atol=1e-6)
 
 
+def test_sentences_that_look_alike_are_read_once_and_corrected_as_if_alone():
+    torch.manual_seed(0)
+    net, read = corrector.Corrector([f"word{i}" for i in range(200)]), []
+    net.output.bias.data.zero_()  # so that the answers depend on the letters
+    sentences = [text.words(each) for each in search.candidates("Claim a PRIZE", "any")] + [[]]
+    alone = [[[*net.known, None][index] for index in net([each]).argmax(1)] for each in sentences]
+    net.register_forward_pre_hook(lambda _, inputs: read.extend(inputs[0]))
+    assert net.correct(sentences) == alone and len(set(map(tuple, alone))) > 5
+    assert len(read) == len({str([corrector.encode_word(word) for word in each]) for each in sentences})
+    assert len(read) < len(sentences) / 2
+
+
 def test_the_vocabulary_comes_from_the_training_part(study):
     known, trained = study.pipeline("keep").corrector.known, text.words(" ".join(study.train["text"]).lower())
     assert set(known) == {word for word in trained if trained.count(word) > 1}
