@@ -13,7 +13,7 @@ from teachkit.plots import Picture
 NORMS = {"l2": "L2", "linf": "L∞"}
 SEEDS = range(1000)
 YOURS, UPLOADED = "yours", "uploaded"  # the keys of the models that this viewer last trained and uploaded
-TRIALS = Shelf(200_000, lambda trial: len(trial.y) + len(trial.frames[0].fresh_entropy))  # points, at about 2 kB each
+TRIALS = Shelf(400_000, lambda trial: len(trial.y) + len(trial.frames[0].fresh_entropy))  # points, at about 2 kB each
 BASELINES, STORIES, REPORTS, MISSPELLINGS = Shelf(8), Shelf(64), Shelf(32), Shelf(64)
 
 

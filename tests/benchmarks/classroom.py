@@ -128,7 +128,7 @@ async def lesson(url, server, viewers, seconds, pause, train):
     return times, faults, memory
 
 
-def load(viewers=30, seconds=480, pause=10, train=True):
+def load(viewers=30, seconds=960, pause=10, train=True):
     """The waits by kind of action, the faults, the server's memory each second, and the sweeps that it computed."""
     with tempfile.TemporaryDirectory() as folder:
         log = Path(folder) / "log"
