@@ -12,6 +12,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "data" / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
+@pytest.mark.slow
 def test_the_readmes_three_lines_audit_a_model_that_the_kit_has_never_seen(digits, capsys):
     model = nn.Sequential(nn.Flatten(), nn.Linear(784, 10))
     means = torch.stack([digits.x_train[digit::10].mean(0).flatten() for digit in range(10)])

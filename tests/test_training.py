@@ -28,6 +28,7 @@ def test_the_loop_equals_a_plain_torch_loop(digits):
 
 
 @pytest.mark.parametrize("loss", ["entropy", "smoothing"])
+@pytest.mark.slow
 def test_it_learns_the_digits_and_settles_near_p_star(digits, loss):
     run = train(digits, Recipe.for_data("digits", loss=loss, epochs=4))
     test = metrics.evaluate(run.model, digits.x_test, digits.y_test)
@@ -70,6 +71,7 @@ def test_every_loss_trains_on_pgd_with_a_rising_eps(digits, monkeypatch, loss):
     assert sizes == pytest.approx([0.06, 0.12, 0.18, 0.24] + [0.3] * 6)
 
 
+@pytest.mark.slow
 def test_adversarial_fine_tuning_buys_robustness_and_leaves_its_parent(digits, lenet):
     x, y, before = digits.x_test[:200], digits.y_test[:200], lenet[0].weight.clone()
     run = train(digits, Recipe.for_data("digits", loss="ce", epochs=1, eps=0.2, attack_steps=5), model=lenet)

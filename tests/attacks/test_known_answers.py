@@ -42,6 +42,7 @@ def test_a_target_is_reached(attack):
 
 
 @pytest.mark.parametrize(("attack", "slack"), [(partial(attacks.cw, step_size=0.001), 0.02), (attacks.boundary, 0.05)])
+@pytest.mark.slow
 def test_minimal_attacks_find_a_linear_models_nearest_point(attack, slack):
     model, x, y, distances = linear_problem()
     result = attack(model, x, y)

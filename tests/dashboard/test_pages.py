@@ -14,6 +14,8 @@ import frames
 from teachkit import attacks, checkpoints, datasets, experiments, paths, plots, theory, toy, training
 from teachkit.experiments import comparison
 
+pytestmark = pytest.mark.slow
+
 
 def visit(page, **link):
     app = AppTest.from_file(str(paths.bundled("dashboard") / "app.py"), default_timeout=300)
@@ -84,7 +86,6 @@ def test_two_tabs_draw_at_once_and_each_gets_its_own_figure():
         assert list(pool.map(draw, range(2, 6))) == [draw(n_classes) for n_classes in range(2, 6)]
 
 
-@pytest.mark.slow
 def test_one_viewers_training_changes_nothing_for_another():
     other, state = visit("attack", attack="fgsm"), torch.get_rng_state()
     trainer = run(visit("train", epochs=1, device="cpu").button[0].click())
@@ -93,7 +94,6 @@ def test_one_viewers_training_changes_nothing_for_another():
     assert "Yours" in run(trainer.switch_page("views/attack.py")).selectbox("attack.model").options[-1]
 
 
-@pytest.mark.slow
 def test_an_interrupted_run_is_neither_shown_nor_cached(monkeypatch):
     calls, train = [], training.train
 
@@ -107,7 +107,6 @@ def test_an_interrupted_run_is_neither_shown_nor_cached(monkeypatch):
     assert "Finished" in words(run(app.button[0].click())) and calls == ["entropy", "ce", "entropy", "ce"]
 
 
-@pytest.mark.slow
 def test_fifty_retrains_keep_only_a_few_models(monkeypatch, digits):
     made, finished = weakref.WeakSet(), training.train(digits, training.Recipe(samples=64, epochs=1))
 

@@ -45,6 +45,7 @@ def exact_distances(net, x, y):
 @pytest.mark.parametrize(
     "setup", [toy.Setup(), toy.Setup("moons", noise=0.1), toy.Setup("bands"), toy.Setup("blobs", n_classes=6)], ids=str
 )
+@pytest.mark.slow
 def test_distances_are_within_a_hundredth_of_the_exact_ones(setup):
     trial = toy.trial(setup)
     for alpha in (0.0, 1.0, 8.0):

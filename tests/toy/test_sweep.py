@@ -17,6 +17,7 @@ def train_alone(x, y, alpha, seed):
 
 
 @pytest.mark.parametrize(("name", "alphas"), [("ring", toy.ALPHAS), ("blobs", (0.0, 0.3, 8.0))])
+@pytest.mark.slow
 def test_each_member_equals_the_net_trained_alone(name, alphas):
     x, y = toy.make_data(name, n_classes=5, seed=3)
     sweep = toy.sweep(x.double(), y, alphas, seed=3)
