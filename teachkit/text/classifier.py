@@ -28,14 +28,14 @@ class Classifier(nn.Module):
 
     def tokenise(self, readings: Sequence[Reading]) -> list[Tokens]:
         """What reaches BERT. A typed "[SEP]" is just text."""
-        runs = [[(gap, list(pieces)) for gap, pieces in groupby(each, lambda p: p is None)] for each in readings]
-        texts = ["".join(filter(None, pieces)) for message in runs for _, pieces in message]
-        distinct = list({*texts, ""})
-        encoded = self.tokenizer(distinct, add_special_tokens=False, split_special_tokens=True)["input_ids"]
-        found = map(dict(zip(distinct, encoded, strict=True)).__getitem__, texts)
+        runs = [[list(pieces) for _, pieces in groupby(each, lambda piece: piece is None)] for each in readings]
+        parts = [[("".join(filter(None, run)), run.count(None)) for run in message] for message in runs]
+        texts = list({""} | {text for message in parts for text, _ in message})  # the tokenizer refuses an empty list
+        encoded = self.tokenizer(texts, add_special_tokens=False, split_special_tokens=True)["input_ids"]
+        ids_of = dict(zip(texts, encoded, strict=True))
         first, last, inputs = self.tokenizer.cls_token_id, self.tokenizer.sep_token_id, []
-        for message in runs:
-            ids = [token for gap, pieces in message for token in next(found) + [GAUSSIAN] * len(pieces) * gap]
+        for message in parts:
+            ids = [token for text, vectors in message for token in ids_of[text] + [GAUSSIAN] * vectors]
             inputs.append((first, *ids[: MAX_TOKENS - 2], last))
         return inputs
 

@@ -92,7 +92,6 @@ def test_the_two_lstms_equal_torchs_bidirectional_one():
 
 
 def test_sentences_that_look_alike_are_read_once_and_corrected_as_if_alone():
-    torch.manual_seed(0)
     net, read = corrector.Corrector([f"word{i}" for i in range(200)]), []
     net.output.bias.data.zero_()  # so that the answers depend on the letters
     sentences = [text.words(each) for each in search.candidates("Claim a PRIZE", "any")] + [[]]
