@@ -72,7 +72,7 @@ def mostly_helps(results: Results) -> Finding:
 
 def cw_still_wins(results: Results) -> Finding:
     row = pooled(results).loc["PGD + α = 1", "CW"]
-    return f"{100 * row.accuracy:.1f} left of {row.samples:.0f} images", either(row.accuracy < 0.2)
+    return f"{100 * row.accuracy:.1f}% of {row.samples:.0f} images withstand it", either(row.accuracy < 0.2)
 
 
 def across_models(results: Results) -> Finding:
