@@ -16,8 +16,7 @@ from pathlib import Path
 import torch
 
 from teachkit import checkpoints, datasets, losses, training
-from teachkit._io import paths
-from teachkit._support import devices
+from teachkit._support import devices, paths
 from teachkit.experiments import first_look, zoo
 
 ROOT = Path(__file__).parents[1]

@@ -11,7 +11,7 @@ import nbformat
 import slide_marks
 from nbclient import NotebookClient
 
-from teachkit._io.handouts import keep_stills
+from teachkit._support.handouts import keep_stills
 
 for path in sys.argv[1:]:
     notebook = nbformat.read(path, as_version=4)

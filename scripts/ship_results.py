@@ -13,8 +13,8 @@ from pathlib import Path
 import pandas as pd
 
 from teachkit import experiments
-from teachkit._io import paths, provenance
-from teachkit.experiments.engine.workspace import Workspace
+from teachkit._support import paths, provenance
+from teachkit.experiments.runner.workspace import Workspace
 from teachkit.experiments.statistics import tables as result_tables
 
 PAGE = Path(__file__).parent.parent / "docs" / "results.md"

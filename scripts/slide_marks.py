@@ -1,6 +1,6 @@
 """Where a lesson breaks into slides. RISE and the static site read these marks."""
 
-from teachkit._io.handouts import HIDDEN
+from teachkit._support.handouts import HIDDEN
 
 LONG = 700  # characters of prose that leave no room for a figure
 

@@ -13,9 +13,9 @@ import torch
 from torch import nn
 
 from teachkit import __version__, metrics
-from teachkit._io import paths
-from teachkit._io.weights import KEY, pack, unpack
+from teachkit._support import paths
 from teachkit._support.devices import environment
+from teachkit._support.weights import KEY, pack, unpack
 from teachkit.datasets import FULL_SIZES, NAMES, Dataset
 from teachkit.models import MLP, LeNet5, ResNet18, ShortResNet, ToyNet
 from teachkit.recipes import FOR_DIGITS, WITH_ALPHA

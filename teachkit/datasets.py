@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from teachkit._io import archives, downloads, folders, paths
+from teachkit._support import archives, downloads, folders, paths
 
 NAMES = ("digits", "mnist", "cifar10", "cifar100")
 # The bundled digits all come from this many of MNIST's first training images.

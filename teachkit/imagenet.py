@@ -11,8 +11,8 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-from teachkit._io import hub, paths, pictures
-from teachkit._support import extras
+from teachkit import pictures
+from teachkit._support import extras, hub, paths
 from teachkit.models import ShortResNet
 
 DEFAULT = "timm/resnet18.a1_in1k"

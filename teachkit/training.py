@@ -9,11 +9,11 @@ import torch
 from torch import nn
 
 from teachkit import metrics
-from teachkit._io.resuming import Bookmark
 from teachkit._support import checks
 from teachkit._support.batches import Batches
 from teachkit._support.devices import pick_device
 from teachkit._support.logbook import Logbook, Progress
+from teachkit._support.resuming import Bookmark
 from teachkit.attacks.ball import Bounds
 from teachkit.datasets import Dataset
 from teachkit.objectives import Objective

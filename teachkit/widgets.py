@@ -1,5 +1,59 @@
 """Sliders for the notebooks."""
 
-from teachkit.plots.widgets import explore
+from collections.abc import Callable
+from typing import Any
 
-__all__ = ["explore"]
+import ipywidgets
+from IPython.display import display
+
+from teachkit.plots import Picture
+
+LABELS = {"alpha": "α", "eps": "ε", "n_classes": "N"}
+
+
+def explore(draw: Callable[..., Picture], **controls: tuple[Any, Any]) -> None:
+    """Show `draw(**values)`, and draw it again when a control moves.
+
+    Each control is (options, start).
+
+    Numbers get a slider, and words a menu. One image is updated in place, so nothing
+    flickers or piles up. The output also holds the first picture, for viewers that run
+    no widgets, such as GitHub.
+    """
+    widgets = {
+        name: _control(LABELS.get(name, name), *control)
+        for name, control in controls.items()
+    }
+
+    def picture() -> tuple[bytes, dict[str, int]]:
+        return draw(
+            **{name: widget.value for name, widget in widgets.items()}
+        )._repr_png_()
+
+    still, size = picture()
+    image = ipywidgets.Image(
+        value=still,
+        format="png",
+        layout={"width": f"{size['width']}px", "max_width": "100%"},
+    )
+    for widget in widgets.values():
+        widget.observe(lambda _: setattr(image, "value", picture()[0]), "value")
+    box = ipywidgets.VBox(
+        [ipywidgets.HBox(list(widgets.values()), layout={"flex_flow": "wrap"}), image]
+    )
+    bundle = box._repr_mimebundle_() | {
+        "image/png": still,
+        "text/plain": "<figure with controls>",
+    }
+    display(bundle, raw=True, metadata={"image/png": size})
+
+
+def _control(label: str, options: Any, start: Any) -> ipywidgets.ValueWidget:
+    if isinstance(start, str):
+        return ipywidgets.Dropdown(
+            options=list(options), value=start, description=label
+        )
+    labelled = [(f"{value:g}", value) for value in options]
+    return ipywidgets.SelectionSlider(
+        options=labelled, value=start, description=label, continuous_update=False
+    )

@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from teachkit import checkpoints, datasets
-from teachkit._io import paths
+from teachkit._support import paths
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, max_examples=40, deadline=None, database=None

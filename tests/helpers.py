@@ -9,7 +9,7 @@ import torch
 from torch import nn
 
 from teachkit import imagenet, text
-from teachkit._io import paths
+from teachkit._support import paths
 
 
 class Function(nn.Module):

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from teachkit.experiments import Results
-from teachkit.experiments.engine.results import letters
+from teachkit.experiments.runner.results import letters
 from teachkit.experiments.wong import measures as one_step
 from teachkit.text import DEFENCES, KINDS
 

@@ -6,7 +6,7 @@ import safetensors.torch
 import torch
 
 from teachkit import checkpoints, metrics, theory
-from teachkit._io import paths
+from teachkit._support import paths
 from teachkit.checkpoints import Checkpoint
 from teachkit.training import Recipe, train
 

@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 from mlxtend.data import mnist_data
 
 from teachkit import datasets
-from teachkit._io import downloads, paths
+from teachkit._support import downloads, paths
 
 
 def images(x):

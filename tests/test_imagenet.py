@@ -9,7 +9,7 @@ from PIL import Image
 
 from helpers import real_imagenet
 from teachkit import imagenet, pictures, text
-from teachkit._io import hub
+from teachkit._support import hub
 from teachkit.experiments import EXPERIMENTS, demonstrations
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from teachkit._io import paths
+from teachkit._support import paths
 
 SCRIPT = Path(__file__).parents[1] / "scripts" / "install.py"
 script = runpy.run_path(str(SCRIPT))

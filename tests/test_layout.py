@@ -17,7 +17,7 @@ READING_PATH = re.findall(r"^\| \d+ \| \[`[\w/.]+`\]\(\.\./([\w/.]+)\)", GUIDE, 
 
 # Each part may import only those before it.
 ORDER = """
-    _io _support pictures theory losses models metrics datasets imagenet defences
+    _support pictures theory losses models metrics datasets imagenet defences
     attacks certify objectives recipes training checkpoints audit toy text exercises
     experiments plots widgets cli __main__
 """.split()  # noqa: SIM905
@@ -80,7 +80,7 @@ def test_the_core_and_the_plots_import_no_runner_and_no_view():
         "streamlit",
         "ipywidgets",
         "transformers",
-        "teachkit.experiments.engine.runner",
+        "teachkit.experiments.runner.runner",
     }
 
 

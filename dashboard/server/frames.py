@@ -14,7 +14,7 @@ from teachkit.experiments.statistics import tables
 from teachkit.plots import style
 from teachkit.plots.style import readable
 from teachkit.toy import drawings, nearest
-from teachkit.toy._tracing import Polygons
+from teachkit.toy.regions import Polygons
 from teachkit.toy.trials import REGION
 
 EPSILONS = steps(0, 0.4, 0.01)

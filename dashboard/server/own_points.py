@@ -6,7 +6,7 @@ import streamlit as st
 
 from server import uploads
 from teachkit import toy
-from teachkit._io import numerals
+from teachkit._support import numerals
 from teachkit.plots.style import readable
 
 GUESS = ""

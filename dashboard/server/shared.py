@@ -13,7 +13,7 @@ from server import queueing
 from server.queueing import SharedCache
 from server.settings import OWN, UPLOADED, YOURS
 from teachkit import checkpoints, datasets
-from teachkit._io import downloads
+from teachkit._support import downloads
 from teachkit.plots import Picture
 
 NORMS = {"l2": "L2", "linf": "L∞"}

@@ -14,8 +14,7 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from server import drawn_points, shared
 from server.settings import UPLOADED
-from teachkit import checkpoints, toy
-from teachkit._io import pictures
+from teachkit import checkpoints, pictures, toy
 from teachkit.toy import _sheets as sheets
 from teachkit.toy import points
 

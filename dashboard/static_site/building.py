@@ -5,7 +5,7 @@ from pathlib import Path
 
 from server import components
 from static_site import lessons, pages
-from teachkit._io import paths
+from teachkit._support import paths
 
 MARK = "assets/teachkit.css"  # by which an earlier export is known
 

@@ -13,7 +13,7 @@ from pygments.lexers import PythonLexer
 
 from static_site import markup
 from static_site.pages import File
-from teachkit._io import handouts, paths
+from teachkit._support import handouts, paths
 
 DASHBOARD = re.compile(r"\(http://127\.0\.0\.1:8501/(\w*)([^)]*)\)")
 FOLD = re.compile(r"</?details>|<summary>.*?</summary>")

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 
 from teachkit import __version__
-from teachkit._io import provenance
+from teachkit._support import provenance
 
 ALL_THREADS = torch.get_num_threads()
 _BACKENDS: Any = torch.backends

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from teachkit._support import checks
+from teachkit._support.vectors import Bounds, choose
 from teachkit.attacks._task import AttackResult, Target, Task
-from teachkit.attacks._vectors import Bounds, choose
 from teachkit.attacks.goals import Loss
 
 

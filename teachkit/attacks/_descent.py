@@ -6,8 +6,8 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from teachkit._support.vectors import Bounds, clip
 from teachkit.attacks._task import Task, gradient
-from teachkit.attacks._vectors import Bounds, clip
 
 REVIEWS = 10  # so often in a run, a sample whose loss has stopped falling leaves it
 STILL_FALLING = 0.9999

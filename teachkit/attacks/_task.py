@@ -8,10 +8,9 @@ from dataclasses import dataclass, field, replace
 import torch
 from torch import Tensor, nn
 
-from teachkit._support import checks
+from teachkit._support import checks, inputs
 from teachkit._support.nets import evaluating
-from teachkit.attacks import _inputs
-from teachkit.attacks._vectors import Bounds, length, per_sample
+from teachkit._support.vectors import Bounds, length, per_sample
 from teachkit.attacks.goals import Loss, goal, with_detector
 
 Target = int | Tensor | None
@@ -157,7 +156,7 @@ class Task:
     def like_x(self, start: Tensor, bounds: Bounds, name: str = "start") -> Tensor:
         if start.shape != self.x.shape:
             raise ValueError(f"{name} must be shaped like x, {tuple(self.x.shape)}")
-        _inputs.check_range(name, start, bounds)
+        inputs.check_range(name, start, bounds)
         return start.detach().to(self.x, copy=True)
 
     def normal(self) -> Tensor:
@@ -217,11 +216,11 @@ def attacking(
     With no seed, torch's global stream is used.
     """
     with evaluating(model):
-        _inputs.check_inputs(model, x, bounds)
+        inputs.check_inputs(model, x, bounds)
         # A copy can take part in autograd even if x was made in inference mode.
         x = x.detach().clone()
         layout, n_classes = (
-            _inputs.probe(model, x[:2]) if len(x) else (torch.preserve_format, 0)
+            inputs.probe(model, x[:2]) if len(x) else (torch.preserve_format, 0)
         )
         y = checks.class_indices("y", y, len(x), n_classes).to(x.device)
         if target is not None:

@@ -6,9 +6,9 @@ import torch
 from torch import Tensor, nn
 
 from teachkit._support.checks import plain_options
+from teachkit._support.vectors import Bounds, choose, per_sample
 from teachkit.attacks._climb import Plan, WorstKept
 from teachkit.attacks._task import AttackResult, Target, attacking
-from teachkit.attacks._vectors import Bounds, choose, per_sample
 from teachkit.attacks.ball import Ball
 from teachkit.attacks.goals import Loss
 

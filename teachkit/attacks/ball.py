@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from teachkit._support import checks
-from teachkit.attacks._vectors import Bounds, clip, length, per_sample, unit
+from teachkit._support.vectors import Bounds, clip, length, per_sample, unit
 
 
 @dataclass(frozen=True)

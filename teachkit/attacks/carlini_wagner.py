@@ -6,9 +6,9 @@ import torch
 from torch import Tensor, nn
 
 from teachkit._support import checks
+from teachkit._support.vectors import Bounds, choose
 from teachkit.attacks._descent import descend
 from teachkit.attacks._task import AttackResult, Target, attacking
-from teachkit.attacks._vectors import Bounds, choose
 
 
 @checks.plain_options

@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 
 from teachkit._support import checks
+from teachkit._support.vectors import clip, length, per_sample, unit
 from teachkit.attacks._task import AttackResult, Target, Task, attacking
-from teachkit.attacks._vectors import clip, length, per_sample, unit
 from teachkit.attacks.ball import Bounds
 
 STARTING_TRIES = 100

@@ -5,9 +5,9 @@ from typing import Unpack
 from torch import Tensor, nn
 
 from teachkit._support.checks import plain_options
+from teachkit._support.vectors import Bounds, unit
 from teachkit.attacks._climb import Climb, Options, Plan
 from teachkit.attacks._task import AttackResult, Target, attacking
-from teachkit.attacks._vectors import Bounds, unit
 from teachkit.attacks.ball import Ball
 from teachkit.attacks.goals import Loss
 

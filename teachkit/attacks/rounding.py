@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from teachkit._support.vectors import per_sample
 from teachkit.attacks._task import AttackResult, Target, attacking
-from teachkit.attacks._vectors import per_sample
 
 STRETCHES = [1 + 0.002 * (1.25**step - 1) for step in range(32)]  # from 1 to about 3
 # Of the margin, so that another batch size or processor gives the same answer.

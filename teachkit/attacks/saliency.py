@@ -5,9 +5,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from teachkit._support.checks import plain_options
+from teachkit._support.vectors import Bounds, clip
 from teachkit.attacks._pairs import best_pair, check_options
 from teachkit.attacks._task import AttackResult, Task, attacking, gradient
-from teachkit.attacks._vectors import Bounds, clip
 
 
 @plain_options

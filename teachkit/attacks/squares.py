@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from teachkit._support import checks
+from teachkit._support.vectors import length, per_sample, unit
 from teachkit.attacks._task import AttackResult, Target, Task, attacking
-from teachkit.attacks._vectors import length, per_sample, unit
 from teachkit.attacks.ball import Ball, Bounds
 
 # when, in the run, the square's area halves.

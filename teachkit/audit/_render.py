@@ -5,10 +5,11 @@ import math
 import textwrap
 from typing import TYPE_CHECKING
 
+from teachkit._support.vectors import NORM_NAMES
+
 if TYPE_CHECKING:
     from teachkit.audit.report import AuditReport
 
-NORM_NAMES = {"linf": "L∞", "l2": "L2"}
 COLUMNS = ("stage", "accuracy", "95% interval", "seconds")
 
 

@@ -8,8 +8,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from teachkit import attacks, losses
+from teachkit._support.vectors import Bounds, choose, unit
 from teachkit.attacks._task import AttackResult, Target, attacking
-from teachkit.attacks._vectors import Bounds, choose, unit
 from teachkit.attacks.ball import Ball
 from teachkit.attacks.goals import Loss
 from teachkit.audit._search import Search, Stages

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from teachkit import attacks, checkpoints
+from teachkit._support.vectors import length
 from teachkit.attacks._task import Task
-from teachkit.attacks._vectors import length
 from teachkit.attacks.ball import Ball
 
 MISSING = 0.25  # the gradient is missing if this share of the samples has none

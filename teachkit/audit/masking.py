@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from teachkit import attacks
+from teachkit._support.vectors import length
 from teachkit.attacks._task import AttackResult, Task
-from teachkit.attacks._vectors import length
 from teachkit.attacks.ball import Ball
 
 EXPLANATIONS = {

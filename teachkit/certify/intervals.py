@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from torch import Tensor
 
-from teachkit.attacks._vectors import Bounds, clip
+from teachkit._support.vectors import Bounds, clip
 from teachkit.certify._steps import Affine, Step, as_matrix, split
 
 

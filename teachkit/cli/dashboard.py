@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from teachkit._io import paths
+from teachkit._support import paths
 from teachkit.cli import _warming
 
 # Streamlit's defaults ask for an e-mail address, send usage statistics and watch every

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Argument
 
-from teachkit._io import paths
+from teachkit._support import paths
 from teachkit.cli.options import progress_bar
 
 

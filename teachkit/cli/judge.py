@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from teachkit._io import paths
+from teachkit._support import paths
 from teachkit.cli.options import Device
 
 
@@ -32,8 +32,7 @@ def judge(
     No code of an entry is ever run. One that cannot be scored gets a row with the
     cause.
     """
-    from teachkit._io import delimited
-    from teachkit._support import devices
+    from teachkit._support import delimited, devices
     from teachkit.experiments.trials import contest
     from teachkit.plots.contest import leaderboard
 

@@ -22,7 +22,7 @@ def lab(
     A notebook that is already there is never touched. Other options, such as --port, go
     to JupyterLab.
     """
-    from teachkit._io import handouts
+    from teachkit._support import handouts
 
     folder = folder or handouts.usual_folder(solutions)
     for path, copied in handouts.copy_notebooks(folder, solutions).items():
@@ -37,7 +37,7 @@ def _start(folder: Path, arguments: list[str]) -> None:
     LabApp.launch_instance(
         [
             f"--ServerApp.root_dir={folder.resolve()}",
-            "--ContentsManager.pre_save_hook=teachkit._io.handouts.keep_stills",
+            "--ContentsManager.pre_save_hook=teachkit._support.handouts.keep_stills",
             "--LabApp.news_url=None",  # this and the next keep it off the network
             "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
             *arguments,

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from teachkit._io import paths
+from teachkit._support import paths
 from teachkit.cli.options import Device
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
-from teachkit._io import paths
+from teachkit._support import paths
 from teachkit.cli.options import Device
 
 if TYPE_CHECKING:

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from teachkit.experiments.engine.results import Results, load, shipped
+from teachkit.experiments.runner.results import Results, load, shipped
 from teachkit.experiments.statistics.intervals import Interval, paired
 from teachkit.experiments.statistics.leads import lead, lead_table
 from teachkit.experiments.statistics.tables import accuracy_table, pooled

@@ -19,12 +19,11 @@ import teachkit.experiments.wong.claims as wong_claims
 import teachkit.experiments.wong.jobs as wong_jobs
 import teachkit.experiments.zhang.claims as zhang_claims
 import teachkit.experiments.zhang.jobs as zhang_jobs
-from teachkit._io import paths
-from teachkit._support import devices
-from teachkit.experiments.engine import results, runner
-from teachkit.experiments.engine.cluster import Cluster
-from teachkit.experiments.engine.jobs import SCALES, Job
-from teachkit.experiments.engine.workspace import Workspace
+from teachkit._support import devices, paths
+from teachkit.experiments.runner import results, runner
+from teachkit.experiments.runner.cluster import Cluster
+from teachkit.experiments.runner.jobs import SCALES, Job
+from teachkit.experiments.runner.workspace import Workspace
 from teachkit.experiments.statistics import tables
 from teachkit.experiments.statistics.judging import Claim, Finding
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from teachkit.experiments.engine.jobs import Spec, at
+from teachkit.experiments.runner.jobs import Spec, at
 from teachkit.recipes import Recipe
 
 LOSSES = ("ce", "entropy", "smoothing", "gce")

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from teachkit.audit._render import NORM_NAMES
+from teachkit._support.vectors import NORM_NAMES
 from teachkit.plots.style import (
     BASELINE,
     CHOSEN,

@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from teachkit.audit._render import NORM_NAMES
+from teachkit._support.vectors import NORM_NAMES
 from teachkit.experiments import Results
 from teachkit.experiments.statistics import leads, tables
 from teachkit.plots.style import (

@@ -6,7 +6,7 @@ from typing import Any
 
 from torch import Tensor
 
-from teachkit._io import pictures
+from teachkit import pictures
 from teachkit.experiments import Results
 from teachkit.experiments.statistics import tables
 from teachkit.plots.style import BASELINE, FOOLED, Picture, figure, readable, title

@@ -10,7 +10,7 @@ from matplotlib.patches import Circle, PathPatch, Rectangle
 from matplotlib.path import Path
 from torch import Tensor
 
-from teachkit.audit._render import NORM_NAMES
+from teachkit._support.vectors import NORM_NAMES
 from teachkit.plots.style import (
     CHOSEN,
     CLASS_COLOURS,
@@ -23,7 +23,7 @@ from teachkit.plots.style import (
     title,
 )
 from teachkit.toy import Trial
-from teachkit.toy._tracing import Polygons
+from teachkit.toy.regions import Polygons
 
 
 def boundaries(

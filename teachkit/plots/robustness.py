@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from teachkit._support.vectors import NORM_NAMES
 from teachkit.audit import AuditReport, Bracket
-from teachkit.audit._render import NORM_NAMES
 from teachkit.certify import METHODS
 from teachkit.plots.style import (
     FOOLED,

@@ -12,7 +12,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from teachkit import losses
-from teachkit._io.resuming import Bookmark
+from teachkit._support.resuming import Bookmark
 from teachkit.text.classifier import Classifier
 from teachkit.text.corrector import Corrector
 from teachkit.text.edits import misspell, words

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from teachkit._io import delimited, downloads
-from teachkit._io.delimited import Rows
+from teachkit._support import delimited, downloads
+from teachkit._support.delimited import Rows
 
 LABELS = ("ham", "spam")  # class 0 and class 1
 OTHER_SPELLINGS = {

@@ -5,8 +5,7 @@ from pathlib import Path
 from string import ascii_lowercase, digits, punctuation
 from typing import Any
 
-from teachkit._io import hub
-from teachkit._support import extras
+from teachkit._support import extras, hub
 from teachkit.text.classifier import MAX_TOKENS, Classifier
 from teachkit.text.corrector import vocabulary
 

@@ -13,8 +13,7 @@ import safetensors.torch
 import torch
 from tqdm import tqdm
 
-from teachkit._io import model_cache, paths, provenance
-from teachkit._support import devices
+from teachkit._support import devices, model_cache, paths, provenance
 from teachkit.text import fitting, pretrained
 from teachkit.text.classifier import Classifier
 from teachkit.text.corrector import Corrector, vocabulary
@@ -36,7 +35,7 @@ TRAINING_CODE = [
     f"text/{name}.py"
     for name in ("study", "fitting", "classifier", "corrector", "pretrained", "edits")
 ]
-TRAINING_CODE += ["losses.py", "_io/hub.py"]
+TRAINING_CODE += ["losses.py", "_support/hub.py"]
 TRIES = {"augmentation": 1, "adversarial": 16}
 Progress = Callable[[float, str], object]  # the share done, and of what
 

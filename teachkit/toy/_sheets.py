@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from teachkit._io import delimited
-from teachkit._io.delimited import Rows
-from teachkit._io.numerals import is_number
+from teachkit._support import delimited
+from teachkit._support.delimited import Rows
+from teachkit._support.numerals import is_number
 
 MAX_ROWS = 5000
 MAX_COLUMNS = 50

@@ -8,7 +8,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from teachkit._io import numerals
+from teachkit._support import numerals
 from teachkit.toy._sheets import Sheet
 from teachkit.toy.points import MAX_CLASSES
 

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from teachkit._support import checks
-from teachkit.toy._tracing import Box, Polygons, class_regions, inner_edges, laid_out
+from teachkit.toy.regions import Box, Polygons, class_regions, inner_edges, laid_out
 
 
 def boundary_distance(

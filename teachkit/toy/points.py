@@ -12,8 +12,8 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from teachkit._io import numerals
-from teachkit._io.delimited import DELIMITERS
+from teachkit._support import numerals
+from teachkit._support.delimited import DELIMITERS
 from teachkit.toy._sheets import LABEL_HEADINGS, Sheet, read_sheet
 
 MAX_CLASSES = 10

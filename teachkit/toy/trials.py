@@ -12,11 +12,11 @@ from teachkit import losses
 from teachkit._support import checks
 from teachkit.attacks.ball import Ball
 from teachkit.toy._slopes import Loss
-from teachkit.toy._tracing import Polygons, class_regions
 from teachkit.toy.data import make_data
 from teachkit.toy.drawings import Drawing
 from teachkit.toy.geometry import edge_distance
 from teachkit.toy.points import Points
+from teachkit.toy.regions import Polygons, class_regions
 from teachkit.toy.sweeps import ALPHAS, Sweep, sweep
 
 REGION = (-2.0, 2.0, -1.7, 1.7)

@@ -10,8 +10,8 @@ from torch import nn
 
 from helpers import Function, linear, linear_problem
 from teachkit import attacks, audit
+from teachkit._support.vectors import length
 from teachkit.attacks import AttackResult
-from teachkit.attacks._vectors import length
 
 # Flat models, which several tests need, draw both warnings. Other tests ask for each by
 # name.

@@ -7,7 +7,7 @@ from torch import nn
 
 from helpers import Function, linear, linear_problem
 from teachkit import attacks, checkpoints, metrics, toy
-from teachkit.attacks._vectors import length
+from teachkit._support.vectors import length
 from teachkit.audit import AuditReport, Stage, audit
 from teachkit.audit.masking import EXPLANATIONS
 from teachkit.models import Temperature

@@ -15,7 +15,7 @@ from torch import nn
 import browsing
 from benchmarks.timing import race, ratio, timed
 from teachkit import datasets, imagenet, losses, models, toy, training
-from teachkit._io import paths
+from teachkit._support import paths
 from teachkit.experiments.demonstrations import attack_photograph
 
 BARE_SLIDER = """

@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 from helpers import linear_problem
 from teachkit import audit, certify, checkpoints, cli, experiments, toy
-from teachkit._io import paths
+from teachkit._support import paths
 
 
 def test_a_linear_models_bracket_closes_on_the_truth():

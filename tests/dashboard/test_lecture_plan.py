@@ -12,7 +12,7 @@ from nbclient import NotebookClient
 from helpers import real_study
 from server import frames
 from teachkit import toy
-from teachkit._io import handouts
+from teachkit._support import handouts
 
 from .visiting import link, run, visit, words
 

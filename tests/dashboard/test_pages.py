@@ -239,7 +239,7 @@ def test_missing_data_is_a_message(monkeypatch):
     def refuse():
         raise OSError("MNIST could not be downloaded")
 
-    monkeypatch.setattr("teachkit._io.downloads.mnist", refuse)
+    monkeypatch.setattr("teachkit._support.downloads.mnist", refuse)
     assert (
         "could not be downloaded"
         in run(visit("train", data="mnist").button[0].click()).text[0].value
@@ -367,7 +367,7 @@ def test_text_on_the_stand_in_says_so_and_shows_each_defence(cache, monkeypatch)
         raise ConnectionError("no network")
 
     pytest.importorskip("transformers")
-    monkeypatch.setattr("teachkit._io.downloads.sms", refuse)
+    monkeypatch.setattr("teachkit._support.downloads.sms", refuse)
     app = visit("text", defence="gsneutral", kind="swap")
     assert "not results" in words(app) and "Misspellings tried" in words(app)
 

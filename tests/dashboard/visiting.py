@@ -2,7 +2,7 @@
 
 from streamlit.testing.v1 import AppTest
 
-from teachkit._io import paths
+from teachkit._support import paths
 
 
 def visit(page, **link):

@@ -11,7 +11,7 @@ import pytest
 import browsing
 from helpers import teachkit
 from teachkit import experiments
-from teachkit.experiments.engine import cluster, workspace
+from teachkit.experiments.runner import cluster, workspace
 
 pytestmark = pytest.mark.slow
 pytest.importorskip("distributed")

@@ -16,11 +16,11 @@ from typer.testing import CliRunner
 
 from helpers import linear, real_study, teachkit
 from teachkit import attacks, checkpoints, cli, experiments
-from teachkit._io import paths, provenance
+from teachkit._support import paths, provenance
 from teachkit.experiments import zoo
-from teachkit.experiments.engine.jobs import Job, Subject, TextSubject
-from teachkit.experiments.engine.workspace import Workspace
 from teachkit.experiments.entropy import measures
+from teachkit.experiments.runner.jobs import Job, Subject, TextSubject
+from teachkit.experiments.runner.workspace import Workspace
 from teachkit.experiments.text import measures as text_paper
 
 ROOT = Path(__file__).parents[2]

@@ -12,7 +12,7 @@ import pytest
 import torch
 
 from teachkit import exercises
-from teachkit._io import handouts, paths
+from teachkit._support import handouts, paths
 from teachkit.exercises.catalogue import EXERCISES
 
 SLIPS = {

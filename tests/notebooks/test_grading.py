@@ -12,7 +12,7 @@ import nbformat
 import pandas as pd
 import pytest
 
-from teachkit._io import handouts
+from teachkit._support import handouts
 
 pytestmark = pytest.mark.slow
 DOCS = Path(__file__).parents[2] / "docs"

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from teachkit import attacks, exercises
-from teachkit._io import paths
+from teachkit._support import paths
 from teachkit.exercises import ladder
 
 pytestmark = pytest.mark.slow

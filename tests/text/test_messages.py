@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from teachkit import text
-from teachkit._io import downloads, paths
+from teachkit._support import downloads, paths
 
 ROWS = [
     ["ham", "See you, café at 5; ok?"],

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from teachkit import toy
-from teachkit._io import delimited
+from teachkit._support import delimited
 from teachkit.toy import drawings
 from teachkit.toy._sheets import read_sheet
 

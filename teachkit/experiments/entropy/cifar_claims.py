@@ -8,8 +8,8 @@ pretrained net is 1/255, and the paper's ε is reported beside it.
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from teachkit.experiments.engine.results import Results
 from teachkit.experiments.entropy.claims import LINF, keeps_accuracy
+from teachkit.experiments.runner.results import Results
 from teachkit.experiments.statistics import forecast, tables
 from teachkit.experiments.statistics.judging import (
     UNDECIDED,

@@ -3,8 +3,8 @@
 from typing import Any
 
 from teachkit.experiments import zoo
-from teachkit.experiments.engine.jobs import Job, at
 from teachkit.experiments.entropy import plans
+from teachkit.experiments.runner.jobs import Job, at
 from teachkit.experiments.zoo import CIFAR_EPS, SMALL_CIFAR_EPS
 
 Attacks = list[dict[str, Any]]

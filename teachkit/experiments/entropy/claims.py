@@ -7,7 +7,7 @@ from functools import partial
 
 from scipy.stats import spearmanr
 
-from teachkit.experiments.engine.results import Results
+from teachkit.experiments.runner.results import Results
 from teachkit.experiments.statistics import intervals, judging
 from teachkit.experiments.statistics.judging import (
     Claim,

@@ -3,9 +3,9 @@
 from typing import Any
 
 from teachkit.experiments import zoo
-from teachkit.experiments.engine.jobs import Job, at
 from teachkit.experiments.entropy import cifar_jobs, measures, plans
 from teachkit.experiments.entropy.claims import QUESTION_SIZES
+from teachkit.experiments.runner.jobs import Job, at
 
 
 def question(scale: str) -> list[Job]:

@@ -13,9 +13,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from teachkit import attacks, audit, datasets, losses, metrics, toy, training
-from teachkit._io import pictures
-from teachkit.experiments.engine.jobs import BATCH, Rows, Subject, scored
+from teachkit import attacks, audit, datasets, losses, metrics, pictures, toy, training
+from teachkit.experiments.runner.jobs import BATCH, Rows, Subject, scored
 from teachkit.recipes import Recipe
 
 

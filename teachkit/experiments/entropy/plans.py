@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from teachkit.experiments.engine.jobs import Job, Spec, at
 from teachkit.experiments.entropy import measures
+from teachkit.experiments.runner.jobs import Job, Spec, at
 from teachkit.recipes import WITH_ALPHA
 
 JSMA_PIXELS = {"mnist": 112, "cifar": 444}  # 14.5% of an image's values, in pairs

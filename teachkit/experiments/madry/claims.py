@@ -4,7 +4,7 @@ from functools import partial
 
 import pandas as pd
 
-from teachkit.experiments.engine.results import Results
+from teachkit.experiments.runner.results import Results
 from teachkit.experiments.statistics import judging, leads, tables
 from teachkit.experiments.statistics.judging import (
     Claim,

@@ -1,8 +1,8 @@
 """The experiments of Madry et al. (2018), on MNIST at ε = 0.3."""
 
 from teachkit.experiments import zoo
-from teachkit.experiments.engine.jobs import Job, Spec, at
 from teachkit.experiments.madry import measures
+from teachkit.experiments.runner.jobs import Job, Spec, at
 from teachkit.toy.data import ZIGZAG_EPS
 
 

@@ -11,11 +11,11 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from teachkit import attacks, metrics, models, toy, training
+from teachkit._support.vectors import length
 from teachkit.attacks._task import attacking
-from teachkit.attacks._vectors import length
 from teachkit.attacks.ball import Ball
 from teachkit.datasets import Dataset
-from teachkit.experiments.engine.jobs import BATCH, Rows, Subject, scored
+from teachkit.experiments.runner.jobs import BATCH, Rows, Subject, scored
 from teachkit.toy.data import ZIGZAG_EPS, zigzag_points
 
 EPS = 0.3

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from teachkit.experiments.engine.results import Results
+from teachkit.experiments.runner.results import Results
 from teachkit.experiments.statistics import tables
 from teachkit.experiments.statistics.judging import UNDECIDED, Claim, Finding, beats
 

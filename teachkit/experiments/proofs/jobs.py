@@ -3,10 +3,10 @@
 from dataclasses import replace
 from typing import Any
 
-from teachkit.experiments.engine.jobs import Job, Spec, at
 from teachkit.experiments.entropy.measures import summary
 from teachkit.experiments.proofs.claims import LOSSES, SIZES
 from teachkit.experiments.proofs.measures import bracketed
+from teachkit.experiments.runner.jobs import Job, Spec, at
 from teachkit.recipes import Recipe
 
 

@@ -4,7 +4,7 @@ import torch
 
 from teachkit import attacks, audit, certify
 from teachkit._support.checks import quietly
-from teachkit.experiments.engine.jobs import Rows, Subject, scored
+from teachkit.experiments.runner.jobs import Rows, Subject, scored
 
 
 def bracketed(

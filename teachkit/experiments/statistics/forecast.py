@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from teachkit.experiments.engine.results import Results
+from teachkit.experiments.runner.results import Results
 from teachkit.experiments.statistics.judging import UNDECIDED, Judge
 
 FACTORS = (2, 3, 5, 10, 20, 50, 100)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from teachkit.experiments.engine.results import Results
+from teachkit.experiments.runner.results import Results
 from teachkit.experiments.statistics import intervals, leads, tables
 from teachkit.experiments.statistics.intervals import Interval
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from teachkit.experiments.engine.results import Results, outcomes
+from teachkit.experiments.runner.results import Results, outcomes
 from teachkit.experiments.statistics import intervals, tables
 from teachkit.experiments.statistics.intervals import Interval
 

@@ -5,7 +5,7 @@ import pandas as pd
 import torch
 
 from teachkit.audit import AuditReport, Stage
-from teachkit.experiments.engine.results import Results
+from teachkit.experiments.runner.results import Results
 from teachkit.experiments.statistics import intervals
 from teachkit.experiments.statistics.intervals import Interval
 

@@ -5,7 +5,7 @@ Accuracies are in %, and attacks make up to two edits.
 
 import pandas as pd
 
-from teachkit.experiments.engine.results import Results
+from teachkit.experiments.runner.results import Results
 from teachkit.experiments.statistics import intervals, leads
 from teachkit.experiments.statistics.judging import (
     Claim,

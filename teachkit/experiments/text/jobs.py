@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from teachkit.experiments.engine.jobs import Job, TextSpec, at
+from teachkit.experiments.runner.jobs import Job, TextSpec, at
 from teachkit.experiments.text.measures import (
     on_clean_messages,
     room,

@@ -5,8 +5,8 @@ from random import Random
 
 import numpy as np
 
-from teachkit.experiments.engine.jobs import Rows, TextSubject
-from teachkit.experiments.engine.results import letters
+from teachkit.experiments.runner.jobs import Rows, TextSubject
+from teachkit.experiments.runner.results import letters
 from teachkit.text import KINDS, attack, measures, misspell
 from teachkit.text.messages import LABELS
 

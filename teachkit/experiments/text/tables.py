@@ -6,7 +6,7 @@ Ham and spam were sampled alike, so an accuracy weights them as the test part do
 import numpy as np
 import pandas as pd
 
-from teachkit.experiments.engine.results import Results, outcomes
+from teachkit.experiments.runner.results import Results, outcomes
 from teachkit.experiments.statistics import intervals
 from teachkit.experiments.statistics.intervals import Interval
 from teachkit.text import DEFENCES

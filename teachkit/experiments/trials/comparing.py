@@ -16,8 +16,8 @@ from teachkit import audit, metrics, training
 from teachkit._support import checks, devices
 from teachkit.attacks.ball import Ball, Bounds
 from teachkit.datasets import Dataset
-from teachkit.experiments.engine import results
-from teachkit.experiments.engine.jobs import Rows, scored
+from teachkit.experiments.runner import results
+from teachkit.experiments.runner.jobs import Rows, scored
 from teachkit.experiments.trials import features
 from teachkit.experiments.trials.outcome import BASELINE, Comparison
 from teachkit.objectives import Objective

@@ -12,11 +12,10 @@ from typing import Any
 import pandas as pd
 
 from teachkit import audit, checkpoints, datasets, metrics
-from teachkit._io import paths
-from teachkit._support import devices
+from teachkit._support import devices, paths
 from teachkit.attacks.ball import Ball
-from teachkit.experiments.engine import results, runner
-from teachkit.experiments.engine.jobs import scored
+from teachkit.experiments.runner import results, runner
+from teachkit.experiments.runner.jobs import scored
 from teachkit.experiments.statistics import intervals
 
 MAX_MEGABYTES = 20

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from teachkit.experiments.engine.results import Results
+from teachkit.experiments.runner.results import Results
 from teachkit.experiments.statistics import judging, leads, tables
 from teachkit.experiments.statistics.intervals import Interval
 from teachkit.training import Run

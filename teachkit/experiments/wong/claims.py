@@ -1,6 +1,6 @@
 """Wong, Rice and Kolter's claims, each with its test. Accuracies are in %."""
 
-from teachkit.experiments.engine.results import Results
+from teachkit.experiments.runner.results import Results
 from teachkit.experiments.statistics import leads
 from teachkit.experiments.statistics.judging import (
     Claim,

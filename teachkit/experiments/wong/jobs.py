@@ -1,7 +1,7 @@
 """One-step adversarial training, and catastrophic overfitting."""
 
 from teachkit.experiments import zoo
-from teachkit.experiments.engine.jobs import Job, at
+from teachkit.experiments.runner.jobs import Job, at
 from teachkit.experiments.wong.measures import STARTS, from_a_robust_model, from_scratch
 
 

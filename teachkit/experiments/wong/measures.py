@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from teachkit import attacks, audit, datasets, metrics, models
 from teachkit.datasets import Dataset
-from teachkit.experiments.engine.jobs import Rows, Subject, scored
+from teachkit.experiments.runner.jobs import Rows, Subject, scored
 
 EPS = 0.3
 STARTS = ("the image", "a random point")

@@ -1,7 +1,7 @@
 """TRADES on MNIST, at ε = 0.2."""
 
-from teachkit.experiments.engine.jobs import Job, Spec, at
 from teachkit.experiments.entropy import measures
+from teachkit.experiments.runner.jobs import Job, Spec, at
 from teachkit.recipes import Recipe
 
 BETAS = (0.1, 1.0, 10.0)

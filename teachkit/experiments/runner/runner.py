@@ -12,10 +12,10 @@ import pandas as pd
 import psutil
 from tqdm import tqdm
 
-from teachkit.experiments.engine import results, workspace
-from teachkit.experiments.engine.cluster import Cluster
-from teachkit.experiments.engine.jobs import Job, Rows, Spec, TextSpec
-from teachkit.experiments.engine.workspace import Workspace
+from teachkit.experiments.runner import results, workspace
+from teachkit.experiments.runner.cluster import Cluster
+from teachkit.experiments.runner.jobs import Job, Rows, Spec, TextSpec
+from teachkit.experiments.runner.workspace import Workspace
 
 
 def run(

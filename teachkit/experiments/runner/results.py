@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from teachkit._io import delimited, paths
+from teachkit._support import delimited, paths
 
 FORMAT = 2  # format 1 has no outcomes by image, and names no commit
 

@@ -11,10 +11,9 @@ from typing import Any
 
 from tqdm import tqdm
 
-from teachkit._io import paths
-from teachkit._support import devices
-from teachkit.experiments.engine import workspace
-from teachkit.experiments.engine.workspace import Work, Workspace
+from teachkit._support import devices, paths
+from teachkit.experiments.runner import workspace
+from teachkit.experiments.runner.workspace import Work, Workspace
 
 Files = dict[str, bytes]  # by their place in the work folder
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import nbformat
 
-from teachkit._io import paths
+from teachkit._support import paths
 
 # nbgrader's markers.
 SOLUTION = re.compile(r"### BEGIN SOLUTION\n.*?### END SOLUTION", re.DOTALL)

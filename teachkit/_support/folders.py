@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from teachkit._io import pictures
+from teachkit import pictures
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".heic", ".heif", ".bmp", ".gif", ".webp")
 TEST_FOLDERS = ("test", "val", "valid", "validation")  # the first that is there

@@ -13,9 +13,8 @@ from typing import Any
 import torch
 
 from teachkit import checkpoints, datasets, text, training
-from teachkit._io import model_cache, paths, provenance
-from teachkit._support import devices
-from teachkit.experiments.engine.jobs import Job, Spec, Subject, TextSpec, TextSubject
+from teachkit._support import devices, model_cache, paths, provenance
+from teachkit.experiments.runner.jobs import Job, Spec, Subject, TextSpec, TextSubject
 from teachkit.text.messages import SAMPLE
 
 Work = Spec | TextSpec | Job
@@ -37,7 +36,7 @@ MEASURING_CODE = (
     "text",
     "metrics.py",
     "datasets.py",
-    "experiments/engine",
+    "experiments/runner",
     "experiments/*/measures.py",
 )
 

@@ -9,7 +9,7 @@ import torch
 from torch import nn
 from torch.optim import Optimizer
 
-from teachkit._io import paths
+from teachkit._support import paths
 
 
 @dataclass

@@ -8,7 +8,7 @@ import pandas as pd
 from torch import Tensor, nn
 
 from teachkit import metrics, text
-from teachkit.experiments.engine.results import letters
+from teachkit.experiments.runner.results import letters
 from teachkit.recipes import Recipe
 
 SCALES = ("quick", "laptop", "paper")

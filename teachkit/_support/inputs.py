@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from teachkit._support import checks
-from teachkit.attacks._vectors import Bounds
+from teachkit._support.vectors import Bounds
 
 
 def check_inputs(model: nn.Module, x: Tensor, bounds: Bounds) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 import charset_normalizer
 import pandas as pd
 
-from teachkit._io import paths
+from teachkit._support import paths
 
 DELIMITERS = {"\t": "tabs", ";": "semicolons", ",": "commas", " ": "spaces"}
 # By preference: the library's own ranking misreads short files.

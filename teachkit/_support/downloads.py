@@ -17,7 +17,7 @@ import pooch
 import requests
 from tqdm import tqdm
 
-from teachkit._io import paths
+from teachkit._support import paths
 
 TIMEOUT = 15  # seconds of silence after which a download is given up
 TRIES = 3  # rounds of all the mirrors

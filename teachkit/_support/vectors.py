@@ -7,6 +7,7 @@ from torch import Tensor
 
 Bounds = tuple[float, float] | None
 ORDERS = {"linf": math.inf, "l2": 2, "l1": 1, "l0": 0}
+NORM_NAMES = {"linf": "L∞", "l2": "L2"}
 
 
 def clip(points: Tensor, bounds: Bounds) -> Tensor:

@@ -1,1 +1,0 @@
-"""Files in and out: paths, downloads, delimited text, pictures and caches."""
