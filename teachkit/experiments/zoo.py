@@ -162,7 +162,12 @@ def convnet(scale: str, width: int, trained_on: str, seed: int = 0) -> Spec:
         "clean": {"eps": 0.0},
         "FGSM": {"attack_steps": 1},
         "PGD": {},
-        "PGD, no ramp": {"ramp": 0.0},
+        # The source's own training: the full ε from the start, at its learning rate.
+        "PGD, no ramp": {
+            "ramp": 0.0,
+            "learning_rate": 1e-4,
+            "epochs": at(scale, 1, 6, 84),
+        },
     }
     recipe = replace(base, width=width, seed=seed, **changes | inputs[trained_on])
     name = f"convnet{width}-{trained_on.lower().replace(', no ', '-no-')}" + _seed_name(

@@ -39,7 +39,7 @@ def mnist(scale: str) -> list[Job]:
     specs += [
         zoo.mnist(scale, "entropy", alpha, seed)
         for alpha in zoo.MNIST_ALPHAS
-        for seed in range(at(scale, 1, 1, 3))
+        for seed in range(at(scale, 1, 3 if alpha == 0.25 else 1, 3))
     ]
     jobs = [
         job

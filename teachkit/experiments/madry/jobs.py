@@ -110,7 +110,19 @@ def madry_eps(scale: str) -> list[Job]:
     ]
 
 
-EXPERIMENTS = (madry_landscape, madry_capacity, madry_transfer, madry_eps)
+def madry_first_order(scale: str) -> list[Job]:
+    """Whether other gradient attacks fool the PGD-trained net where PGD does not."""
+    settings = {"samples": at(scale, 4, 2000, 10_000)}
+    return [Job("first_order", measures.first_order, (_pair(scale)["PGD"],), settings)]
+
+
+EXPERIMENTS = (
+    madry_landscape,
+    madry_capacity,
+    madry_transfer,
+    madry_eps,
+    madry_first_order,
+)
 
 
 def _pair(scale: str) -> dict[str, Spec]:

@@ -146,6 +146,28 @@ def capacity(subject: Subject, copy: Subject | None = None, *, samples: int) -> 
     return [row]
 
 
+def first_order(subject: Subject, *, samples: int) -> Rows:
+    """Accuracy under PGD-40, and under the worst of several gradient attacks."""
+    model = subject.model
+    x = subject.x[:samples]
+    y = subject.y[:samples]
+    attacked = _pgd(model, x, y, eps=EPS, steps=40, step_size=STEP_SIZE)
+    under_pgd = metrics.evaluate(model, attacked, y).predictions.to(y.device) == y
+    robust = under_pgd.clone()
+    for shift in range(10):  # untargeted APGD, and then one run for each wrong class
+        for rows in robust.nonzero()[:, 0].split(BATCH):
+            targeted = {"target": (y[rows] + shift) % 10, "loss": "dlr", "steps": 50}
+            options: dict[str, Any] = targeted if shift else {"steps": 100}
+            found = attacks.apgd(
+                model, x[rows], y[rows], eps=EPS, early_stop=True, seed=0, **options
+            )
+            robust[rows] = ~found.success
+    return [
+        {"attack": "PGD", "eps": EPS} | scored(under_pgd),
+        {"attack": "first-order", "eps": EPS} | scored(robust),
+    ]
+
+
 def transferred(subject: Subject, source: Subject, *, eps: float, samples: int) -> Rows:
     x = subject.x[:samples]
     y = subject.y[:samples]

@@ -26,6 +26,10 @@ def text(scale: str) -> list[Job]:
         job("text_attacked", under_misspelling, each, per_class=at(scale, 1, 70, 1000))
         for each in DEFENCES
     ]
+    jobs += [  # these two differ so little that they need more messages
+        job("back_offs", under_misspelling, each, per_class=at(scale, 1, 200, 1000))
+        for each in ("neutral", "gsneutral")
+    ]
     sizes = {"samples": at(scale, 2, 50, 1000), "perturbations": at(scale, 3, 20, 100)}
     runs = range(at(scale, 2, 10, 10))
     return jobs + [

@@ -14,7 +14,7 @@ def one_step(scale: str) -> list[Job]:
     }
     robust = zoo.mnist_adversarial(scale, "ce")
     jobs = []
-    for seed in range(at(scale, 1, 3, 3)):
+    for seed in range(at(scale, 1, 6, 10)):
         for start in STARTS:
             run = {
                 "start": start,
@@ -22,6 +22,8 @@ def one_step(scale: str) -> list[Job]:
                 "data": at(scale, "digits", "mnist", "mnist"),
             }
             jobs.append(Job("one_step", from_scratch, (), run | new))
+            if seed >= 3:  # three runs are enough to show that it can happen
+                continue
             jobs.append(
                 Job(
                     "overfitting",
