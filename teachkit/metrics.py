@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from teachkit import losses
+from teachkit import losses, uncertainty
 from teachkit._support import checks
 from teachkit._support.nets import evaluating
 
@@ -38,6 +38,11 @@ class Evaluation:
     def confidence(self) -> Tensor:
         """The probability of each sample's predicted class."""
         return self.logits.softmax(1).amax(1)
+
+    @property
+    def calibration_error(self) -> float:
+        """The mean gap between confidence and accuracy (ECE), over 15 bins."""
+        return uncertainty.calibration_error(self.logits, self.y)
 
     @property
     def collapsed(self) -> bool:
