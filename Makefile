@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest -n auto --maxprocesses 4
 
-.PHONY: dashboard lab site prepare test quick lint bench gpu notebooks results
+.PHONY: dashboard lab site prepare test integration lessons quick lint bench gpu notebooks results
 
 dashboard: .venv/for-dashboard
 	$(BIN)/teachkit dashboard $(ARGS)
@@ -17,10 +17,16 @@ prepare: .venv/for-prepare
 	$(BIN)/teachkit prepare $(ARGS)
 
 test: .venv/for-dev
-	$(PYTEST) $(ARGS)
+	$(PYTEST) -m "not integration" $(ARGS)
+
+integration: .venv/for-dev
+	$(PYTEST) tests -m integration $(ARGS)
+
+lessons: .venv/for-dev
+	$(PYTEST) $(or $(ARGS),notebooks)
 
 quick: .venv/for-dev
-	$(PYTEST) tests -m "not slow" $(ARGS)
+	$(PYTEST) tests -m "not slow and not integration" $(ARGS)
 
 lint: .venv/for-dev
 	$(BIN)/ruff check

@@ -91,8 +91,9 @@ class Checkpoint:
     def to_bytes(self) -> bytes:
         return pack(self.model.state_dict(), self.info)
 
-    def save(self, path: str | Path) -> None:
-        paths.write_atomically(Path(path), self.to_bytes())
+    def save(self, path: str | Path, overwrite: bool = False) -> None:
+        """Write the file. One that already exists is replaced only with `overwrite`."""
+        paths.write_files({Path(path): self.to_bytes()}, overwrite)
 
 
 def from_run(run: Run, parent: Checkpoint | None = None) -> Checkpoint:

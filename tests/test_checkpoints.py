@@ -39,7 +39,7 @@ def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
     (tmp_path / "model").write_bytes(b"old")
     monkeypatch.setattr(os, "fsync", full_disk)
     with pytest.raises(OSError, match=r"No space.*model"):
-        checkpoints.load("mnist-ce").save(tmp_path / "model")
+        checkpoints.load("mnist-ce").save(tmp_path / "model", overwrite=True)
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]
 
 

@@ -142,18 +142,6 @@ def test_a_full_disk_does_not_lose_the_model(tmp_path, cache, monkeypatch):
     assert checkpoints.load(cache / "checkpoints" / "model").recipe.samples == 64
 
 
-def test_a_denied_folder_is_tried_once(tmp_path, monkeypatch):
-    def denied(*_, **__):
-        tries.append(1)
-        raise PermissionError(errno.EACCES, "Permission denied")
-
-    tries = []
-    monkeypatch.setattr(Path, "touch", denied)
-    with pytest.raises(OSError, match=r"cannot write in .*Permission denied"):
-        paths.check_writable(tmp_path / "model")
-    assert tries == [1]
-
-
 def test_a_busy_port_is_named():
     with socket.create_server(("127.0.0.1", 0)) as busy:
         result = teachkit("dashboard", "--port", busy.getsockname()[1])

@@ -1,7 +1,9 @@
 """Where things live, and how they are written."""
 
+import contextlib
 import os
 import uuid
+from collections.abc import Mapping
 from pathlib import Path
 
 
@@ -37,35 +39,85 @@ def read_bytes(
     return source if isinstance(source, bytes) else Path(source).read_bytes()
 
 
-def check_writable(path: Path) -> None:
-    """Fail now, and not after an hour of training."""
-    if path.is_dir():
-        raise IsADirectoryError(f"{path} is a folder: name a file in it")
-    # Not tempfile, which on Windows retries for hours in a folder that is denied.
-    probe = _beside(path)
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        probe.touch()
-        probe.unlink()
-    except OSError as error:
-        raise OSError(f"cannot write in {path.parent}: {error.strerror}") from error
+def check_writable(*files: Path, overwrite: bool = False) -> None:
+    """Raise now what `write_files` would raise after the long work. Changes nothing."""
+    for path in files:
+        if path.is_dir():
+            raise IsADirectoryError(f"{path} is a folder: name a file in it")
+        if path.exists() and not path.is_file():
+            raise OSError(f"{path} is not an ordinary file")
+        if os.path.lexists(path) and not overwrite:
+            raise FileExistsError(
+                f"{path} already exists. Choose another name, or replace it with "
+                "--overwrite (in Python, overwrite=True)"
+            )
+    for folder in {_nearest_existing(path) for path in files}:
+        # Not tempfile, which on Windows retries for hours in a folder that is denied.
+        probe = folder / _hidden_name("partial")
+        try:
+            probe.touch()
+            probe.unlink()
+        except OSError as error:
+            raise OSError(f"cannot write in {folder}: {error.strerror}") from error
+
+
+def check_folder(folder: Path, overwrite: bool = False) -> None:
+    """The same for files whose names are not known yet: the folder may hold none."""
+    inside = (path for path in folder.rglob("[!.]*") if not path.is_dir())
+    check_writable(next(inside, folder / "any file"), overwrite=overwrite)
+
+
+def write_files(files: Mapping[Path, bytes], overwrite: bool = False) -> None:
+    """Write all of a user's files, or none of them. Missing folders are created.
+
+    A file that exists is replaced only with `overwrite`.
+    """
+    check_writable(*files, overwrite=overwrite)
+    new = {path: path.with_name(_hidden_name("partial")) for path in files}
+    old = {path: path.with_name(_hidden_name("old")) for path in files}
+    with contextlib.ExitStack() as undo:  # runs, last step first, after any failure
+        for path, content in files.items():
+            for folder in reversed(path.parents):
+                if not folder.exists():
+                    folder.mkdir()
+                    undo.callback(folder.rmdir)
+            undo.callback(new[path].unlink, missing_ok=True)
+            _write(new[path], content, named=path)
+        for path in files:
+            if os.path.lexists(path):
+                path.replace(old[path])
+                undo.callback(old[path].replace, path)
+            new[path].replace(path)
+            undo.callback(path.unlink)
+        undo.pop_all()
+    for path in old.values():
+        path.unlink(missing_ok=True)
 
 
 def write_atomically(path: Path, content: bytes) -> None:
-    """Whatever happens, `path` holds either what it held before or all of `content`."""
+    """Replace one of the kit's own files, such as a cache's, in a single step."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = _beside(path)
+    partial = path.with_name(_hidden_name("partial"))
     try:
-        with partial.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
+        _write(partial, content, named=path)
         partial.replace(path)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror or str(error), str(path)) from error
     finally:
         partial.unlink(missing_ok=True)
 
 
-def _beside(path: Path) -> Path:
-    return path.with_name(f".{uuid.uuid4().hex}.partial")
+def _write(path: Path, content: bytes, named: Path) -> None:
+    try:
+        with path.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), str(named)) from error
+
+
+def _nearest_existing(path: Path) -> Path:
+    return next(folder for folder in path.absolute().parents if folder.exists())
+
+
+def _hidden_name(suffix: str) -> str:
+    return f".{uuid.uuid4().hex}.{suffix}"

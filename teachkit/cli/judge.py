@@ -38,7 +38,7 @@ def judge(
 
     stem = (out or folder) / contest.BOARD
     if folder.is_dir():
-        paths.check_writable(stem.with_suffix(".csv"))
+        paths.check_writable(stem.with_suffix(".csv"), overwrite=True)
     chosen = str(devices.pick_device(device))
     rules = contest.Rules(eps, norm, data, samples, seed, time_limit, chosen)
     board = contest.judge(folder, rules, jobs)

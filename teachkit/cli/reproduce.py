@@ -46,7 +46,7 @@ def reproduce(
         return
     out = out or paths.cache() / "results" / scale
     experiments.check(name, scale)
-    paths.check_writable(out / f"{name}.json")
+    paths.check_writable(out / f"{name}.json", overwrite=True)
     results = experiments.reproduce(
         name, scale, jobs=jobs, device=device, work=work, scheduler=scheduler
     )

@@ -15,7 +15,7 @@ from playwright.sync_api import expect
 import browsing
 
 ROOT = Path(__file__).parents[2]
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.integration
 
 
 @pytest.fixture(params=["wheel", "git"])

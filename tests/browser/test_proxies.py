@@ -63,6 +63,7 @@ def test_the_printed_address_has_the_prefix_and_works(page, tmp_path):
         assert "could not be prepared" not in log.read_text()
 
 
+@pytest.mark.integration
 def test_jupyterhub_starts_it_for_a_student_who_has_logged_in(page, tmp_path):
     pytest.importorskip("jupyterhub")
     if not shutil.which("configurable-http-proxy"):
