@@ -4,8 +4,10 @@ from itertools import combinations
 from xml.etree import ElementTree
 
 import pytest
+from matplotlib.font_manager import fontManager
 
 from teachkit import experiments, models, plots, toy
+from teachkit.plots import style
 
 AWKWARD = ["bell\x07 and null\x00", "$x^$ <b>&", "long " * 60]
 
@@ -46,6 +48,21 @@ def test_the_figures_on_the_bars_do_not_collide(name, figure):
     assert len(boxes) >= 24 and not any(
         a.overlaps(b) for a, b in combinations(boxes, 2)
     )
+
+
+@pytest.mark.filterwarnings("error")  # matplotlib warns of each missing glyph
+def test_chinese_names_are_drawn_with_a_font_that_has_them():
+    chinese = ("CJK", "YaHei", "Hiragino", "PingFang", "WenQuanYi")
+    if not any(part in font.name for font in fontManager.ttflist for part in chinese):
+        pytest.skip("needs a Chinese font")
+    assert bars("猫").render(dpi=40) != bars("狗").render(dpi=40)
+
+
+def test_long_names_stay_different():
+    names = [f"{'x' * 30}{middle}{'y' * 30}{end}" for middle, end in ("a1", "a2", "b2")]
+    short = style.distinct(names, 20)
+    assert len(set(short)) == 3 and short[0].endswith("y1")
+    assert max(map(len, short)) <= 24
 
 
 def test_gce_has_one_colour_of_its_own_beside_any_models():

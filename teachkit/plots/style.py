@@ -3,15 +3,18 @@
 Figures are few inches wide and shown enlarged, so their text reads from afar.
 """
 
+import contextlib
+import functools
 import io
 import threading
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from itertools import cycle
 from typing import Any
 
-from matplotlib import rc_context
+from matplotlib import font_manager, rc_context
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 from matplotlib.ticker import PercentFormatter
 
 # Okabe and Ito's colours and then Tol's, which stay apart under colour blindness.
@@ -36,12 +39,21 @@ FOOLED = "#D55E00"
 SERIES = (BASELINE, CHOSEN, "#009E73", "#E69F00", "#0072B2", "#CC79A7")
 OWN_COLOURS = {"GCE": SERIES[3]}
 
+USUAL_FONT = "DejaVu Sans"
+
 # matplotlib's text layout is not safe across the dashboard's threads.
 _RENDERING = threading.Lock()
 
 
 class Picture(Figure):
     """A Figure that shows itself in a notebook, without pyplot and its global state."""
+
+    def draw(self, renderer: Any) -> None:
+        """matplotlib's own font lacks Chinese and other scripts, so add fonts first."""
+        for text in self.findobj(Text):
+            if fonts := {_font_with(each) for each in text.get_text()} - {USUAL_FONT}:
+                text.set_fontfamily([USUAL_FONT, *sorted(fonts)])
+        super().draw(renderer)
 
     def render(self, format: str = "png", dpi: int = 160) -> bytes:
         buffer = io.BytesIO()
@@ -51,6 +63,24 @@ class Picture(Figure):
 
     def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
         return self.render(dpi=130), {"width": round(110 * self.get_figwidth())}
+
+
+@functools.lru_cache(maxsize=4096)
+def _font_with(character: str) -> str:
+    """An installed font that has the character: the usual one, if it does or none."""
+    fonts = sorted(
+        font_manager.fontManager.ttflist,
+        key=lambda font: (font.name != USUAL_FONT, "Sans" not in font.name, font.name),
+    )
+    for font in fonts if character.isprintable() and not character.isascii() else ():
+        only_boxes = font.name.replace(" ", "").lstrip(".").startswith("LastResort")
+        if font.style != "normal" or only_boxes:
+            continue
+        # A font may have been removed since matplotlib listed it.
+        with contextlib.suppress(OSError, RuntimeError):
+            if font_manager.get_font(font.fname).get_char_index(ord(character)):
+                return font.name
+    return USUAL_FONT
 
 
 def figure(
@@ -93,4 +123,16 @@ def readable(text: str, longest: int = 80) -> str:
         " " if unicodedata.category(each) in ("Cc", "Cs", "Cn") else each
         for each in text
     )
-    return text if len(text) <= longest else text[: longest - 1] + "…"
+    if len(text) <= longest:
+        return text
+    ending = (longest - 1) // 2  # long names often differ only at the end
+    return text[: longest - 1 - ending] + "…" + text[len(text) - ending :]
+
+
+def distinct(names: Iterable[str], longest: int = 80) -> list[str]:
+    """Each name made `readable`. Those that then look the same are numbered."""
+    short = [readable(name, longest) for name in names]
+    return [
+        name if short.count(name) == 1 else f"{name} ({short[: index + 1].count(name)})"
+        for index, name in enumerate(short)
+    ]

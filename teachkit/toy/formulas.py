@@ -19,7 +19,7 @@ from teachkit.toy._slopes import Loss
 LONGEST = 120  # characters
 DEEPEST = 12  # operations inside one another
 LARGEST_POWER = 16
-NEARLY = 1e-6  # p stays so far from 0 and 1, where a root or a log has no slope
+NEARLY = 1e-6  # p stays so far from 0 and 1, where a root or a log has no gradient
 
 
 def _cross_entropy(logits: Tensor, y: Tensor) -> Tensor:

@@ -4,13 +4,18 @@ No attack is involved. The boundary is traced on a grid, as short straight segme
 and the distance to each is worked out. A corner is cut by about one cell.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
+from teachkit import metrics
 from teachkit._support import checks
-from teachkit.toy.regions import Box, Polygons, class_regions, inner_edges, laid_out
+from teachkit.toy.regions import Box, Polygons, as_box, class_regions
+
+DISTANCES_AT_ONCE = 2**20
 
 
 def boundary_distance(
@@ -29,10 +34,37 @@ def boundary_distance(
     side and at least 0.5. The grid has `cells` cells along the longer side.
     """
     checks.norm(norm)
-    points, labels, right, box = laid_out(model, x, y, region)
-    regions = class_regions(model, box, cells=cells)
-    distance = edge_distance(points, labels, regions, box, norm)
-    return torch.from_numpy(np.where(right, distance, 0)).to(x)
+    if x.ndim != 2 or x.shape[1] != 2 or not x.isfinite().all():
+        raise ValueError("x must hold finite points in the plane, of shape (B, 2)")
+    if len(x) == 0:
+        return x.new_zeros(0)
+    evaluation = metrics.evaluate(model, x, y)
+    correct = (evaluation.predictions == evaluation.y).numpy()
+    points = x.numpy(force=True)
+    labels = evaluation.y.numpy()
+
+    def measure(box: Box) -> np.ndarray:
+        regions = class_regions(model, box, cells=cells)
+        return np.where(correct, edge_distance(points, labels, regions, box, norm), 0)
+
+    padding = max(np.ptp(points, axis=0).max() / 2, 0.5)
+    box = _around(points, padding) if region is None else as_box(region)
+    distance = measure(box)
+
+    # Where the box's side is nearer than the boundary found, a nearer boundary may lie
+    # outside the box. So measure those points again, in a box that holds their balls.
+    to_side = np.minimum(points - box[::2], box[1::2] - points).min(1)
+    unsure = correct & np.isfinite(distance) & (distance > to_side)
+    if unsure.any():
+        wider = _around(points[unsure], 1.01 * distance[unsure, None])
+        distance[unsure] = np.minimum(distance, measure(wider))[unsure]
+    return torch.from_numpy(distance).to(x)
+
+
+def _around(points: np.ndarray, padding: float | np.ndarray) -> Box:
+    return as_box(
+        np.column_stack([(points - padding).min(0), (points + padding).max(0)])
+    )
 
 
 def edge_distance(
@@ -43,6 +75,29 @@ def edge_distance(
     for rows, starts, ends in inner_edges(y, regions, box):
         distance[rows] = segment_distance(x[rows], starts, ends, norm).min(1)
     return distance
+
+
+def inner_edges(
+    y: np.ndarray, regions: list[Polygons], box: Box
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """Some rows of one class, and where the edges of its region start and end.
+
+    The box's own sides don't count as edges.
+    """
+    sides = np.reshape(box, (2, 2))
+    tolerance = 1e-9 * (box[1] - box[0])
+    for label, rings in enumerate(regions):
+        if not rings:
+            continue
+        starts = np.vstack([ring[:-1] for ring in rings])
+        ends = np.vstack([ring[1:] for ring in rings])
+        on_side = abs(np.stack([starts, ends])[..., None] - sides) < tolerance
+        inner = ~on_side.all(0).any((1, 2))
+        rows = np.flatnonzero(y == label)
+        parts = 1 + len(rows) * len(starts) // DISTANCES_AT_ONCE
+        if inner.any():
+            for part in np.array_split(rows, parts):
+                yield part, starts[inner], ends[inner]
 
 
 def segment_distance(

@@ -3,8 +3,7 @@
 import numpy as np
 import torch
 
-from teachkit.toy.geometry import segment_distance
-from teachkit.toy.regions import inner_edges
+from teachkit.toy.geometry import inner_edges, segment_distance
 from teachkit.toy.trials import REGION, Trial
 
 ALONG = np.linspace(0, 1, 1001)[:, None]

@@ -1,7 +1,6 @@
 """A model's regions in the plane as polygons, traced where each margin crosses 0."""
 
 import functools
-from collections.abc import Iterator
 from typing import Any
 
 import contourpy
@@ -12,21 +11,19 @@ from torch import Tensor, nn
 
 from teachkit._support import checks
 from teachkit._support.nets import evaluating
-from teachkit.attacks._task import attacking
 from teachkit.models import ToyNet
 
 Polygons = list[np.ndarray]  # closed (K, 2) outlines; one inside another is a hole
 Box = tuple[float, float, float, float]  # left, right, bottom, top
 POINTS_AT_ONCE = 8192
-DISTANCES_AT_ONCE = 2**20
 SMALLEST_TURN = 0.002  # radians; an outline keeps a corner each time it turns so far
 
 
 def class_regions(
     model: nn.Module, region: ArrayLike, *, cells: int = 400
 ) -> list[Polygons]:
-    """For each class, the part of (left, right, bottom, top) where it is the answer."""
-    across, up, grid = _grid(_box(region), cells)
+    """For each class, the part of (left, right, bottom, top) where it is predicted."""
+    across, up, grid = _grid(as_box(region), cells)
     with evaluating(model):
         if type(model) is ToyNet:
             logits = _of_a_toy_net(model, across, up)
@@ -41,47 +38,6 @@ def class_regions(
         margin = own - functools.reduce(torch.maximum, others)
         regions.append(_where_positive(across, up, margin.numpy()))
     return regions
-
-
-def laid_out(
-    model: nn.Module, x: Tensor, y: Tensor, region: ArrayLike | None
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, Box]:
-    """The points, their labels, which of them the model gets right, and the box."""
-    if x.ndim != 2 or x.shape[1] != 2:
-        raise ValueError(
-            f"x must hold points in the plane, of shape (B, 2), not {tuple(x.shape)}"
-        )
-    with attacking(model, x, y, bounds=None) as task:
-        right = ~task.fooled(task.x)
-    points = task.x.cpu().numpy()
-    if region is None:
-        inside = points if len(points) else np.zeros((1, 2))
-        pad = max(np.ptp(inside, axis=0).max() / 2, 0.5)
-        region = np.column_stack([inside.min(0) - pad, inside.max(0) + pad])
-    return points, task.y.cpu().numpy(), right.cpu().numpy(), _box(region)
-
-
-def inner_edges(
-    y: np.ndarray, regions: list[Polygons], box: Box
-) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    """Some rows of one class, and where the edges of its region start and end.
-
-    The box's own sides don't count as edges.
-    """
-    sides = np.reshape(box, (2, 2))
-    tolerance = 1e-9 * (box[1] - box[0])
-    for label, rings in enumerate(regions):
-        if not rings:
-            continue
-        starts = np.vstack([ring[:-1] for ring in rings])
-        ends = np.vstack([ring[1:] for ring in rings])
-        on_side = abs(np.stack([starts, ends])[..., None] - sides) < tolerance
-        inner = ~on_side.all(0).any((1, 2))
-        rows = np.flatnonzero(y == label)
-        parts = 1 + len(rows) * len(starts) // DISTANCES_AT_ONCE
-        if inner.any():
-            for part in np.array_split(rows, parts):
-                yield part, starts[inner], ends[inner]
 
 
 def _of_any(model: nn.Module, grid: Tensor) -> Tensor:
@@ -129,7 +85,7 @@ def _grid(box: Box, cells: int) -> tuple[np.ndarray, np.ndarray, Tensor]:
     return across, up, torch.tensor(points, dtype=torch.float32)
 
 
-def _box(region: ArrayLike) -> Box:
+def as_box(region: ArrayLike) -> Box:
     sides = np.asarray(region, dtype=np.float64).ravel().tolist()
     if len(sides) == 4 and np.isfinite(sides).all():
         left, right, bottom, top = sides

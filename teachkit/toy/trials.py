@@ -1,6 +1,5 @@
 """One whole experiment: data, a sweep of α, and each net's true distances."""
 
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -10,7 +9,6 @@ from torch import Tensor
 
 from teachkit import losses
 from teachkit._support import checks
-from teachkit.attacks.ball import Ball
 from teachkit.toy._slopes import Loss
 from teachkit.toy.data import make_data
 from teachkit.toy.drawings import Drawing
@@ -50,7 +48,7 @@ class Frame:
     regions: list[Polygons]
     train_distance: dict[str, np.ndarray]
     # Of unseen points; from `make_data`, equally many of each class. A drawing has
-    # none, so its own points stand in.
+    # none, so its training points are used.
     fresh_distance: dict[str, np.ndarray]
     fresh_entropy: np.ndarray
 
@@ -63,18 +61,18 @@ class Trial:
     frames: dict[float, Frame]  # by α
 
     def robust_accuracy(self, eps: float, norm: str = "l2") -> np.ndarray:
-        """For each α, the share of fresh points over ε inside their own region."""
-        eps = checks.plain(eps, "eps")
-        if Ball(eps, norm, bounds=None).eps > REACH:
-            warnings.warn(
-                f"Beyond ε = {REACH} a boundary may lie off the map, so this may be "
-                "too high.",
-                stacklevel=2,
+        """For each α, the share of unseen points that are correct and robust.
+
+        A point is robust if it is more than ε from the boundary.
+        """
+        checks.norm(norm)
+        if not 0 <= eps <= REACH:
+            raise ValueError(
+                f"eps must be from 0 to {REACH}, not {eps}: the boundary is traced "
+                f"only up to {REACH} beyond the points"
             )
-        return (
-            np.stack([frame.fresh_distance[norm] for frame in self.frames.values()])
-            > eps
-        ).mean(1)
+        distances = [frame.fresh_distance[norm] for frame in self.frames.values()]
+        return (np.stack(distances) > float(eps)).mean(1)
 
 
 def trial(
@@ -82,31 +80,42 @@ def trial(
     own: Points | Drawing | None = None,
     *,
     loss: Loss | None = None,
+    alphas: Sequence[float] = ALPHAS,
+    training: Drawing | None = None,
+    start: int | None = None,
     first: Sequence[float] = (),
     report: Callable[[dict[float, Frame]], object] | None = None,
 ) -> Trial:
-    """Train and measure the nets for all of ALPHAS.
+    """Train and measure the nets for all of `alphas`.
 
-    With one's `own` points, only the width and the seed count. The α in `first` are
-    measured before the others, and `report` is handed the frames after each new one.
+    With one's `own` points, only the setup's width and seed count.
+
+    training    points to train on instead. The unseen points stay the same.
+    start       a seed for the initial weights, in place of the setup's.
+    first       the α to measure before the others.
+    report      is called with the frames so far, after each new one.
     """
     (x, y), fresh = _training_and_fresh(setup, own)
+    if training is not None:
+        x = training.x
+        y = training.y
     points = torch.cat([x, fresh[0]])
     labels = torch.cat([y, fresh[1]]).numpy()
-    cells = DRAWING_CELLS if isinstance(own, Drawing) else CELLS
+    cells = DRAWING_CELLS if training or isinstance(own, Drawing) else CELLS
 
-    nets = sweep(x, y, loss=loss, width=setup.width, seed=setup.seed)
+    seed = setup.seed if start is None else start
+    nets = sweep(x, y, alphas, loss=loss, width=setup.width, seed=seed)
     frames = {}
-    for alpha in sorted(ALPHAS, key=lambda alpha: alpha not in first):
+    for alpha in sorted(alphas, key=lambda alpha: alpha not in first):
         net = nets.net(alpha)
         regions = class_regions(net, REGION, cells=cells)
         logits = net(points)
-        right = logits.argmax(1).numpy() == labels
+        correct = logits.argmax(1).numpy() == labels
         train = {}
         unseen = {}
         for norm in NORMS:
             distance = np.where(
-                right, edge_distance(points.numpy(), labels, regions, REGION, norm), 0
+                correct, edge_distance(points.numpy(), labels, regions, REGION, norm), 0
             )
             train[norm], unseen[norm] = np.split(distance, [len(x)])
         frames[alpha] = Frame(
@@ -114,7 +123,7 @@ def trial(
         )
         if report is not None:
             report(frames)
-    return Trial(x, y, nets, {alpha: frames[alpha] for alpha in ALPHAS})
+    return Trial(x, y, nets, {alpha: frames[alpha] for alpha in alphas})
 
 
 def _training_and_fresh(

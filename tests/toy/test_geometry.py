@@ -84,8 +84,8 @@ def exact_distances(net, x, y):
 )
 @pytest.mark.slow
 def test_distances_are_within_a_hundredth_of_the_exact_ones(setup):
-    trial = toy.trial(setup)
-    for alpha in (0.0, 1.0, 8.0):
+    trial = toy.trial(setup, alphas=(0.0, 1.0, 8.0))
+    for alpha in trial.frames:
         net = trial.sweep.net(alpha)
         for norm, exact in exact_distances(net, trial.x, trial.y).items():
             assert toy.boundary_distance(
@@ -138,6 +138,23 @@ def test_zero_where_wrong_and_inf_with_no_boundary_in_the_region():
         model, x, y, region=(-6, 6, -1, 1)
     ).tolist() == pytest.approx([5, 0], abs=1e-4)
     assert toy.boundary_distance(model, x[:0], y[:0]).shape == (0,)
+
+
+def test_a_boundary_just_outside_the_region_is_not_missed():
+    # Class 1 is where x > 1.5, inside the region, or y > 0.6, outside it.
+    model = Function(
+        lambda x: torch.stack([0 * x[:, 0], (x - torch.tensor([1.5, 0.6])).amax(1)], 1)
+    )
+    distance = toy.boundary_distance(
+        model, torch.zeros(1, 2), torch.tensor([0]), region=(-2, 2, -0.5, 0.5)
+    )
+    assert distance.item() == pytest.approx(0.6, abs=0.01)
+
+
+@pytest.mark.parametrize("eps", [0.51, -0.1, np.nan])
+def test_robust_accuracy_beyond_the_traced_region_is_refused(eps):
+    with pytest.raises(ValueError, match=r"from 0 to 0\.5"):
+        toy.trial(toy.Setup(width=2), alphas=[0.0]).robust_accuracy(eps)
 
 
 def test_regions_tile_the_box():
