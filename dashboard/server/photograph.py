@@ -9,9 +9,8 @@ import streamlit as st
 
 from server import exports, queueing, shared, uploads
 from server.settings import UPLOADED, Setting, Values
-from teachkit import imagenet, plots
-from teachkit.experiments import demonstrations
-from teachkit.experiments.demonstrations import AttackedPhotograph
+from teachkit import demonstrations, imagenet, plots
+from teachkit.demonstrations import AttackedPhotograph
 
 SUBJECT = "photograph"
 NETWORKS = {name.removeprefix("timm/"): name for name in imagenet.MODELS}

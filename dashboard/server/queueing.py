@@ -84,14 +84,32 @@ class WorkQueue:
             with devices.threads() if mine else contextlib.nullcontext():
                 yield
         finally:
-            with self.changed:
-                self.wanted[job].remove(urgent)
-                if not self.wanted[job]:
-                    del self.wanted[job]
-                if mine:
-                    self.running = None
-                if mine or job not in self.wanted:
-                    self.changed.notify_all()
+            self._leave(job, urgent, mine)
+
+    @contextlib.contextmanager
+    def turn_if_idle(self) -> Iterator[bool]:
+        """Take the turn only if nobody has it or waits for it. Yields whether so."""
+        job = object()
+        with self.changed:
+            mine = not self.wanted
+            if mine:
+                self.wanted[job] = [True]
+                self.running = job
+        try:
+            yield mine
+        finally:
+            if mine:
+                self._leave(job, True, mine)
+
+    def _leave(self, job: Hashable, urgent: bool, mine: bool) -> None:
+        with self.changed:
+            self.wanted[job].remove(urgent)
+            if not self.wanted[job]:
+                del self.wanted[job]
+            if mine:
+                self.running = None
+            if mine or job not in self.wanted:
+                self.changed.notify_all()
 
     def _urgent(self) -> list[Hashable]:
         return [job for job, viewers in self.wanted.items() if any(viewers)]
@@ -148,7 +166,7 @@ class SharedCache:
 SWEEPS = WorkQueue("train the nets", math.inf)  # a built-in view is never refused
 OWN_SWEEPS = WorkQueue("train on your points")
 DOWNLOADS = WorkQueue("download")
-TRAINING = WorkQueue("train")
+TRAINING = WorkQueue("train")  # also the only turn in which the GPU may be used
 ATTACKS = WorkQueue("attack")
 AUDITS = WorkQueue("audit")
 MESSAGES = WorkQueue("attack the message")

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import streamlit as st
@@ -21,7 +21,10 @@ class Setting:
     # Every allowed number, or {word in the URL: its title}. A text has none.
     options: Sequence[float] | Mapping[str, str]
     default: Any  # or a function of the settings above it
-    # "slider", "menu", "buttons", "number", "text", or None if the page draws it.
+    # "slider", "menu", "buttons", "number" or "text", for the sidebar. A slider takes
+    # any number in its range from a link. The page itself draws an "own slider", which
+    # does so too, and None, which takes only its options. A "derived" one has no
+    # control: unless a link says otherwise, it is always its default.
     control: str | None = "slider"
     help: str | None = None
     applies: Callable[[Values], bool] = lambda values: True
@@ -42,19 +45,27 @@ class Setting:
             self.options[value] if isinstance(self.options, Mapping) else f"{value:g}"
         )
 
+    def including(self, text: str | None) -> "Setting":
+        """With a link's number as one more step, if it lies between two of a slider."""
+        if self.control not in ("slider", "own slider"):
+            return self
+        steps: list[Any] = list(self.options)
+        number = _number(text or "")
+        if number is None or number in steps or not steps[0] < number < steps[-1]:
+            return self
+        if all(isinstance(step, int) for step in steps):
+            number = round(number)
+        return replace(self, options=sorted({*steps, number}))
+
     def nearest(self, text: str) -> tuple[Any, bool]:
         """The option nearest a URL's text, or None; and whether it is exact."""
         if not self.options:
-            return text[: self.longest], True
+            return text[: self.longest], len(text) <= self.longest
         if isinstance(self.options, Mapping):
             return (
                 (text.lower(), True) if text.lower() in self.options else (None, False)
             )
-        try:
-            number = float(text)
-        except ValueError:
-            return None, False
-        if not math.isfinite(number):
+        if (number := _number(text)) is None:
             return None, False
         within = min(max(number, min(self.options)), max(self.options))
         value = min(self.options, key=lambda option: abs(option - within))
@@ -81,6 +92,9 @@ def controls(page: str, table: Mapping[str, Setting]) -> Values:
     notices = (
         [_unknown(name) for name in asked if name not in table][:5] if by_link else []
     )
+    if by_link:
+        state[f"{page}/asked"] = asked
+    table = {name: as_linked(page, name, each) for name, each in table.items()}
     values: Values = {}
 
     for name, setting in table.items():
@@ -95,7 +109,9 @@ def controls(page: str, table: Mapping[str, Setting]) -> Values:
                 notices.append(
                     f"The link's `{name}` does not go with its other settings."
                 )
-        elif setting.follows and values[setting.follows] != before.get(setting.follows):
+        elif setting.control == "derived" or (
+            setting.follows and values[setting.follows] != before.get(setting.follows)
+        ):
             value = default
         elif arrived or was_hidden or key not in state:
             value = before.get(name, default)
@@ -124,6 +140,11 @@ def controls(page: str, table: Mapping[str, Setting]) -> Values:
     return values
 
 
+def as_linked(page: str, name: str, setting: Setting) -> Setting:
+    """The setting as `controls` offers it: with any step that the last link added."""
+    return setting.including(st.session_state.get(f"{page}/asked", {}).get(name))
+
+
 def choose(page: str, **values: Any) -> None:
     """From a callback: set these, and let none of them go back to its default."""
     for name, value in values.items():
@@ -143,6 +164,8 @@ def _from_link(
             f"The link's `{name}` was a file or a model of one tab alone. Upload or "
             "train it again."
         )
+    elif not exact and not setting.options:
+        notices.append(f"The link's `{name}` was cut to {setting.longest} characters.")
     elif not exact:
         notices.append(
             f"The link's `{name}` is not available, so it is set to "
@@ -174,6 +197,15 @@ def _draw(key: str, setting: Setting, disabled: bool) -> None:
             place.text_input(setting.label, max_chars=setting.longest, **shared)
         case "number":
             place.number_input(setting.label, options[0], options[-1], **shared)
+
+
+def _number(text: str) -> float | None:
+    """To six digits, as a link is written."""
+    try:
+        number = float(f"{float(text):g}")
+    except ValueError:
+        return None
+    return number if math.isfinite(number) else None
 
 
 def _unknown(name: str) -> str:

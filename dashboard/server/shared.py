@@ -3,8 +3,11 @@
 Whatever is cached here, every viewer shares: nobody may change it.
 """
 
+import contextlib
 import contextvars
+import copy
 import hashlib
+from collections.abc import Iterator
 from typing import Any
 
 import streamlit as st
@@ -13,7 +16,7 @@ from server import queueing
 from server.queueing import SharedCache
 from server.settings import OWN, UPLOADED, YOURS
 from teachkit import checkpoints, datasets
-from teachkit._support import downloads
+from teachkit._support import devices, downloads
 from teachkit.plots import Picture
 
 NORMS = {"l2": "L2", "linf": "L∞"}
@@ -51,6 +54,21 @@ def dataset(name: str, notice: Any) -> datasets.Dataset:
 @st.cache_resource(max_entries=32, show_spinner=False)
 def shipped(name: str) -> checkpoints.Checkpoint:
     return checkpoints.load(name)
+
+
+@contextlib.contextmanager
+def on_the_gpu_if_free(model: Any) -> Iterator[Any]:
+    """A copy of the model on the GPU, or the model itself if the GPU is absent or busy.
+
+    Only one thread may use the GPU: a second can spoil the capture of a CUDA graph, or
+    end the process on an Apple GPU. The CPU is quicker than a wait for a training.
+    """
+    device = devices.pick_device("auto")
+    if device.type == "cpu":
+        yield model
+        return
+    with queueing.TRAINING.turn_if_idle() as free:
+        yield copy.deepcopy(model).to(device) if free else model
 
 
 def own_models() -> dict[str, checkpoints.Checkpoint]:

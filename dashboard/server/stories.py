@@ -1,7 +1,6 @@
 """The attacks on one digit, and the picture of each. The static site shows them too."""
 
-from teachkit import plots
-from teachkit.experiments import demonstrations
+from teachkit import demonstrations, plots
 
 IN_A_BALL = {
     "fgsm": "FGSM",

@@ -8,8 +8,7 @@ from typing import Any
 from server import components, frames, stories, sweeps, tasks
 from server.shared import NORMS
 from static_site import markup
-from teachkit import checkpoints, datasets, experiments, plots, toy
-from teachkit.experiments import demonstrations
+from teachkit import checkpoints, datasets, demonstrations, experiments, plots, toy
 
 File = tuple[str, str | bytes]  # its name and its content
 DIGIT = 7

@@ -9,7 +9,7 @@ import streamlit as st
 
 from server import exports, own_digit, photograph, queueing, shared, stories, uploads
 from server.settings import DRAWN, UPLOADED, Setting, controls, steps
-from teachkit.experiments import demonstrations
+from teachkit import demonstrations
 
 
 class Shown(NamedTuple):

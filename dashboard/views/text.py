@@ -8,9 +8,8 @@ import streamlit as st
 
 from server import exports, queueing, shared
 from server.settings import Setting, controls
-from teachkit import text
+from teachkit import demonstrations, text
 from teachkit._support import paths
-from teachkit.experiments import demonstrations
 from teachkit.text import pretrained
 from teachkit.text.edits import SHORTEST, WORD
 

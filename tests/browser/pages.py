@@ -91,3 +91,31 @@ def on_the_map(page, x, y):
         }""",
         [x, y],
     )
+
+
+class Cable:
+    """The page's connection to the server, which a test can pull out and put back."""
+
+    def __init__(self, page):
+        self.page = page
+        page.add_init_script(
+            """window.WebSocket = class extends WebSocket {
+              constructor(...parts) {
+                super(...parts);
+                window.socket = this;
+                if (window.unplugged) this.close();
+              }
+            }"""
+        )
+
+    def __enter__(self):
+        self.page.evaluate("window.unplugged = true; window.socket.close()")
+        expect(
+            self.page.locator("[data-test-connection-state=CONNECTED]")
+        ).to_have_count(0)
+
+    def __exit__(self, *_):
+        self.page.evaluate("window.unplugged = false")
+        expect(
+            self.page.locator("[data-test-connection-state=CONNECTED]")
+        ).to_be_attached()

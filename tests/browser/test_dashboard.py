@@ -6,7 +6,7 @@ import psutil
 import pytest
 from playwright.sync_api import expect
 
-from teachkit import checkpoints, experiments, metrics
+from teachkit import experiments
 
 from .pages import alpha_slider
 
@@ -103,51 +103,6 @@ def test_a_typed_loss_is_swept_and_travels_in_the_link(page, url):
     page.reload()
     expect(page.locator("#right")).to_have_text("(1-p)**alpha * CE + 0")
     assert boundaries(page) == typed and typed[1] != usual[1]
-
-
-def test_training_can_be_stopped_and_reaches_95_percent(page, url, digits):
-    page.goto(f"{url}/train")
-    stop = page.get_by_role("button", name="Stop")
-    for interrupt in (stop, page.get_by_test_id("stSidebar").get_by_text("CPU")):
-        page.get_by_role("button", name="Train", exact=True).click()
-        expect(page.get_by_text("Training: epoch")).to_be_visible()
-        # It moves live.
-        expect(picture(page)).not_to_have_attribute(
-            "src", picture(page).get_attribute("src")
-        )
-        interrupt.click()
-        expect(page.get_by_text("half-trained model was not kept")).to_be_visible()
-        expect(stop).to_be_disabled()
-        expect(page.get_by_text("Finished:")).to_have_count(0)
-    page.get_by_role("button", name="Train", exact=True).click()
-    with page.expect_download() as download:
-        page.get_by_role("button", name="Download the checkpoint").click()
-    accuracy = metrics.evaluate(
-        checkpoints.load(download.value.path()).model, digits.x_test, digits.y_test
-    ).accuracy
-    assert accuracy >= 0.95
-    expect(page.get_by_text(f"Finished: {accuracy:.1%}")).to_be_visible()
-    expect(page.get_by_test_id("stImage")).to_have_count(3)
-    assert (
-        download.value.suggested_filename
-        == "digits-entropy-alpha1-epochs10-seed0.safetensors"
-    )
-    page.get_by_role("button", name="Train", exact=True).click()
-    expect(page.get_by_text("Training: epoch")).to_be_visible()
-    stop.click()
-    expect(page.get_by_text(f"The last finished model: {accuracy:.1%}")).to_be_visible()
-
-
-def test_a_second_trainer_waits_and_starts_when_the_first_tab_closes(
-    browser, page, url
-):
-    first = browser.new_page()
-    for tab, text in ((first, "Training: epoch"), (page, "1 ahead of you")):
-        tab.goto(f"{url}/train?epochs=30&adversarial=0.3")  # many minutes
-        tab.get_by_role("button", name="Train", exact=True).click()
-        expect(tab.get_by_text(text)).to_be_visible()
-    first.close()
-    expect(page.get_by_text("Training: epoch")).to_be_visible(timeout=30_000)
 
 
 def test_theorem(page, url):

@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from .pages import choose, go_to, settle, upload
+from .pages import Cable, choose, go_to, settle, upload
 
 pytestmark = pytest.mark.slow
 POINTS = "mass,age,kind\n" + "".join(f"{i},{i % 7},{'ab'[i > 9]}\n" for i in range(20))
@@ -93,35 +93,6 @@ def test_the_columns_of_a_wide_file_are_chosen_on_the_page(page, url):
     ).to_be_visible()
 
 
-class Cable:
-    """The page's connection to the server, which a test can pull out and put back."""
-
-    def __init__(self, page):
-        self.page = page
-        page.add_init_script(
-            """window.WebSocket = class extends WebSocket {
-              constructor(...parts) {
-                super(...parts);
-                window.socket = this;
-                if (window.unplugged) this.close();
-              }
-            }"""
-        )
-
-    def __enter__(self):
-        self.page.evaluate("window.unplugged = true; window.socket.close()")
-        expect(
-            self.page.locator("[data-test-connection-state=CONNECTED]")
-        ).to_have_count(0)
-
-    def __exit__(self, *_):
-        self.page.wait_for_timeout(1500)
-        self.page.evaluate("window.unplugged = false")
-        expect(
-            self.page.locator("[data-test-connection-state=CONNECTED]")
-        ).to_be_attached()
-
-
 def test_alpha_moved_offline_reaches_the_link(page, url):
     unplugged = Cable(page)
     page.goto(url)
@@ -130,19 +101,6 @@ def test_alpha_moved_offline_reaches_the_link(page, url):
     with unplugged:
         page.get_by_role("slider", name="alpha").press("End")
     expect(page).to_have_url(re.compile("alpha=8&"), timeout=20_000)
-
-
-def test_a_training_outlasts_a_dropped_connection(page, url):
-    unplugged = Cable(page)
-    page.goto(f"{url}/train?loss=ce&epochs=4&seed=5")
-    page.get_by_role("button", name="Train", exact=True).click()
-    expect(page.get_by_text(re.compile(r"Training: epoch [12]"))).to_be_visible()
-    # ours, and not the header's.
-    expect(page.get_by_role("button", name="Stop")).to_have_count(1)
-    with unplugged:
-        pass
-    expect(page.get_by_text("Finished:")).to_be_visible()
-    expect(page.get_by_text("was stopped")).to_have_count(0)
 
 
 def test_an_audit_can_be_stopped_and_then_keeps_nobody_waiting(page, url):

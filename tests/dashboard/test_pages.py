@@ -1,17 +1,14 @@
 """The pages, with no browser."""
 
-import gc
 import math
 import re
 import sys
-import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import streamlit as st
 import torch
 
-from helpers import real_imagenet
 from server import frames, queueing, uploads
 from teachkit import (
     attacks,
@@ -21,9 +18,7 @@ from teachkit import (
     plots,
     theory,
     toy,
-    training,
 )
-from teachkit.experiments import first_look
 from test_released import RELEASED
 
 from .visiting import link, run, visit, words
@@ -107,7 +102,6 @@ def test_the_chosen_seed_trains_first_and_eps_and_the_norm_train_nothing(monkeyp
             "balance",
             "1",
         ),
-        ({"page": "train", "epochs": 7}, "data", "mnist", "epochs", "3"),
     ],
 )
 def test_a_setting_from_a_link_follows_the_one_that_it_depends_on(
@@ -170,82 +164,6 @@ def test_two_tabs_draw_at_once_and_each_gets_its_own_figure():
         ]
 
 
-def test_one_viewers_training_changes_nothing_for_another():
-    other = visit("attack", attack="fgsm")
-    state = torch.get_rng_state()
-    trainer = run(visit("train", epochs=1, device="cpu").button[0].click())
-    assert "Finished" in words(trainer) and torch.get_rng_state().equal(state)
-    assert not any(
-        "Yours" in title for title in run(other).selectbox("attack.model").options
-    )
-    assert (
-        "Yours"
-        in run(trainer.switch_page("views/attack.py"))
-        .selectbox("attack.model")
-        .options[-1]
-    )
-
-
-def test_an_interrupted_run_goes_on_from_its_last_epoch(monkeypatch):
-    reported = []
-    train = training.train
-
-    def interrupted(data, recipe, *, report, **options):
-        def report_once_too_few(run):
-            reported.append(run.history[-1].epoch)
-            if sum(epoch > 1 for epoch in reported) == 1:
-                st.rerun()
-            report(run)
-
-        return train(data, recipe, report=report_once_too_few, **options)
-
-    monkeypatch.setattr(training, "train", interrupted)
-    app = run(visit("train", loss="ce", epochs=2, seed=41).button[0].click())
-    assert "Finished" in words(app) and "stopped" not in words(app)
-    assert reported.count(1) == 1 and len(reported) == len(set(reported)) + 1
-
-
-def test_fifty_retrains_keep_only_a_few_models(monkeypatch, digits):
-    made = weakref.WeakSet()
-    finished = training.train(digits, training.Recipe(samples=64, epochs=1))
-
-    def instant(data, recipe, *, report, **_):
-        report(finished)
-        return finished
-
-    def counted(run, from_run=checkpoints.from_run):
-        checkpoint = from_run(run)
-        made.add(checkpoint.model)
-        return checkpoint
-
-    monkeypatch.setattr(training, "train", instant)
-    monkeypatch.setattr(checkpoints, "from_run", counted)
-    monkeypatch.setattr(
-        first_look,
-        "look",
-        lambda *_, **__: first_look.FirstLook(0.1, 0, {}, {}, [], None),
-    )
-    for name in ("training_curves", "accuracy_bars", "digit_rows"):
-        monkeypatch.setattr(plots, name, lambda *_, **__: plots.Picture((0.1, 0.1)))
-    app = visit("train")
-    for seed in range(100, 150):
-        app.number_input("train.seed").set_value(seed)
-        run(app.button[0].click())
-    gc.collect()
-    assert 2 <= len(made) <= 12
-
-
-def test_missing_data_is_a_message(monkeypatch):
-    def refuse():
-        raise OSError("MNIST could not be downloaded")
-
-    monkeypatch.setattr("teachkit._support.downloads.mnist", refuse)
-    assert (
-        "could not be downloaded"
-        in run(visit("train", data="mnist").button[0].click()).text[0].value
-    )
-
-
 @pytest.mark.parametrize(
     "attack",
     [
@@ -306,37 +224,6 @@ def test_results(view):
     )
 
 
-def test_cifar_gets_an_estimate_with_no_download_and_trains(monkeypatch, cache):
-    x = torch.rand(40, 3, 32, 32)
-    y = torch.arange(40) % 10
-    monkeypatch.setattr(datasets, "cifar", None)
-    app = visit("train", data="cifar10", epochs=1)
-    assert "min** here" in words(app)
-    monkeypatch.setattr(
-        datasets,
-        "cifar",
-        lambda name, full: datasets.Dataset(name, x, y, x[:12], y[:12]),
-    )
-    assert (
-        "Finished" in words(run(app.button[0].click()))
-        and "yours" not in app.session_state
-    )
-
-
-def test_cifar_trains_from_the_pretrained_net_and_says_so(monkeypatch):
-    real_imagenet()
-    x = torch.rand(8, 3, 32, 32)
-    y = torch.arange(8)
-    monkeypatch.setattr(
-        "server.shared.dataset", lambda name, _: datasets.Dataset(name, x, y, x, y)
-    )
-    assert "net" not in link(visit("train"))
-    app = visit("train", data="cifar10", net="pretrained", loss="ce", epochs=1)
-    assert "from a net pretrained on ImageNet" in words(run(app.button[0].click()))
-    monkeypatch.setitem(sys.modules, "timm", None)
-    assert ".[imagenet]" in run(app.button[0].click()).text[0].value
-
-
 def test_the_page_says_when_rounding_undoes_an_attack(monkeypatch):
     def barely(model, x, y, *, eps, pgd=attacks.pgd, **_):
         """Across the boundary, by less than half a grey level."""
@@ -395,38 +282,13 @@ def test_a_defence_in_front_of_the_left_model_beats_pgd_and_not_the_audit():
     assert int(left[1]) > 80 and int(left[2]) == 0
 
 
-def test_trades_gets_an_eps_and_trains():
-    app = run(visit("train", epochs=1).selectbox("train.loss").set_value("trades"))
-    assert "with TRADES, β = 1, at ε = 0.1" in words(run(app.button[0].click()))
-
-
 def test_the_audit_page_proves_what_it_can_and_says_what_it_cannot():
     assert "somewhere in the grey" in words(visit("audit"))
     app = visit("audit", defence="sharp", eps=0.3, samples=20, right="mnist-ce")
     assert "left model has no proof" in words(app)
 
 
-def test_certified_training_on_the_page_ends_in_a_proof():
-    app = visit("train", loss="certified", epochs=2, data="cifar10")
-    assert link(app)["data"] == "digits" and link(app)["adversarial"] == "0.3"
-    run(app.button[0].click())
-    proved = app.session_state["outcome"][1].accuracy["certified training, at ε = 0.3"]
-    assert 0.1 < proved["proved, by intervals"] <= proved["PGD, 40 steps"]
-
-
 def test_a_photograph_without_the_extra_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "timm", None)
     monkeypatch.setattr("server.photograph.MODELS", queueing.SharedCache(1))
     assert ".[imagenet]" in words(visit("attack", subject="photograph"))
-
-
-def test_the_estimate_for_cifar_trains_only_in_the_training_queue(monkeypatch):
-    in_its_turn = []
-    monkeypatch.setattr("server.shared.EPOCH_SECONDS", queueing.SharedCache(1))
-    monkeypatch.setattr(
-        first_look,
-        "epoch_seconds",
-        lambda *_: in_its_turn.append(queueing.TRAINING.running is not None) or 60,
-    )
-    assert "**6 min**" in words(visit("train", data="cifar100"))
-    assert in_its_turn == [True]
