@@ -1,23 +1,13 @@
-"""Writing the site into a folder."""
+"""All the files of the site."""
 
 from collections.abc import Callable, Iterator
-from pathlib import Path
 
 from server import components
 from static_site import lessons, pages
-from teachkit._support import paths
-
-MARK = "assets/teachkit.css"  # by which an earlier export is known
 
 
-def build(folder: Path, progress: Callable[[float, str], None]) -> int:
-    """Returns the number of bytes written. No file is ever removed."""
-    if folder.is_dir() and any(folder.iterdir()) and not (folder / MARK).exists():
-        raise ValueError(
-            f"{folder} holds other files, which an export might overwrite. Name a new "
-            "or empty folder"
-        )
-    paths.check_writable(folder / "index.html")
+def build(progress: Callable[[float, str], None]) -> dict[str, bytes]:
+    """Each file's content, by its name within the site's folder."""
     parts = {
         "the styles": _styles,
         "the code's colours": lessons.code_colours,
@@ -28,16 +18,14 @@ def build(folder: Path, progress: Callable[[float, str], None]) -> int:
         "the boundaries": pages.boundaries,
         "what needs the live kit": pages.live,
     }
-    size = 0
+    site = {}
     for done, (title, files) in enumerate(parts.items()):
         progress(done / len(parts), title)
         for name, content in files():
-            data = content.encode() if isinstance(content, str) else content
-            paths.write_atomically(folder / name, data)
-            size += len(data)
-    return size
+            site[name] = content.encode() if isinstance(content, str) else content
+    return site
 
 
 def _styles() -> Iterator[pages.File]:
-    yield MARK, components.read("site/site.css")
+    yield "assets/teachkit.css", components.read("site/site.css")
     yield "assets/slides.js", components.read("site/slides.js")

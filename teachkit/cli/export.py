@@ -5,20 +5,26 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 from teachkit._support import paths
 from teachkit.cli.options import progress_bar
 
 
 def export(
-    folder: Annotated[Path, Argument(help="New, empty, or an earlier export.")],
+    folder: Annotated[Path, Argument(help="A new or empty folder.")],
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Replace files that have the same names.")
+    ] = False,
 ) -> None:
     """Write a site that needs no server: the sliders, results, lessons and slides."""
+    paths.check_folder(folder, overwrite=overwrite)
     sys.path.insert(0, str(paths.bundled("dashboard")))  # as Streamlit does for a page
     site = importlib.import_module("static_site.building")
     with progress_bar() as progress:
-        size = site.build(folder, progress)
+        files = site.build(progress)
+    paths.write_files({folder / name: data for name, data in files.items()}, overwrite)
+    size = sum(map(len, files.values()))
     print(
         f"Wrote {size / 1e6:.1f} MB. Open {folder / 'index.html'}, or put the folder "
         "on any web host."
