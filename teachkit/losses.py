@@ -4,6 +4,8 @@
 f is the softmax, p = f[y], CE = −log p, and logarithms are natural. A measure has one
 value a sample, and a loss is the batch's mean. Equation numbers are those of Chen,
 Shen, Wang and Wang, Journal of Software 33(2), 2022.
+
+Probabilities in place of logits are refused. Pass their logarithm.
 """
 
 import math
@@ -40,15 +42,16 @@ def margin(logits: Tensor, y: Tensor) -> Tensor:
     return true_class(logits, y) - logits.scatter(1, y[:, None], -math.inf).amax(1)
 
 
-def entropy_loss(logits: Tensor, y: Tensor, alpha: float) -> Tensor:
+def entropy_loss(logits: Tensor, y: Tensor, alpha: float | Tensor) -> Tensor:
     """(16) CE − α·H, the paper's method."""
     return F.cross_entropy(logits, y) - alpha * entropy(logits).mean()
 
 
-def smoothing_loss(logits: Tensor, y: Tensor, alpha: float) -> Tensor:
+def smoothing_loss(logits: Tensor, y: Tensor, alpha: float | Tensor) -> Tensor:
     """Label smoothing that settles at the same confidence as CE − α·H."""
     smoothing = theory.matched_smoothing(alpha, logits.shape[1])
-    return F.cross_entropy(logits, y, label_smoothing=smoothing)
+    against_uniform = -log_probabilities(logits).mean()
+    return (1 - smoothing) * F.cross_entropy(logits, y) + smoothing * against_uniform
 
 
 def gce_loss(logits: Tensor, y: Tensor, exponent: float = 1 / 3) -> Tensor:
@@ -59,8 +62,9 @@ def gce_loss(logits: Tensor, y: Tensor, exponent: float = 1 / 3) -> Tensor:
     n_classes = logits.shape[1]
     if n_classes < 3:
         raise ValueError("GCE is undefined for two classes: it divides by log(N−1) = 0")
-    guide = torch.exp(exponent * true_class(logits.log_softmax(1), y))
-    evenness = entropy(wrong_classes(logits, y))
+    log_f = log_probabilities(logits)
+    guide = torch.exp(exponent * true_class(log_f, y))
+    evenness = entropy(wrong_classes(log_f, y))
     return -(guide * evenness).mean() / math.log(n_classes - 1)
 
 

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from teachkit import losses, uncertainty
 from teachkit._support import checks
+from teachkit._support.logits import are_probabilities, logarithm
 from teachkit._support.nets import evaluating
 
 
@@ -78,8 +79,8 @@ def evaluate(
         ]
     logits = torch.cat(parts).cpu()
     checks.no_nan(logits)
-    if checks.warn_if_probabilities(logits, "Their logarithms were used."):
-        logits = logits.clamp_min(torch.finfo(logits.dtype).tiny).log()
+    if are_probabilities(logits):
+        logits = logarithm(logits)
     return Evaluation(logits, checks.class_indices("y", y, len(x), logits.shape[1]))
 
 

@@ -5,10 +5,11 @@ wrong classes, and −U is the paper's objective (11).
 """
 
 import math
+from numbers import Real
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.optimize import brentq
 from scipy.special import xlogy
 
 
@@ -42,24 +43,26 @@ def lowest_floor(n_classes: int) -> tuple[float, float]:
     return p, float(objective_floor(p, n_classes))
 
 
-def optimal_confidence(alpha: float, n_classes: int) -> float:
-    """p*, the confidence at which CE − α·H is least.
+def optimal_confidence(alpha: Any, n_classes: int) -> Any:
+    """p*, the confidence at which CE − α·H is least. α is a number or a tensor.
 
     It solves 1/p = α·log(p(N−1)/(1−p)). For small α, p* rounds to 1, so we solve for
     the gap z between the true logit and the others instead: α·z = 1 + (N−1)·exp(−z).
+    Newton's method rises to that root from z = 1/α. It takes a fixed number of steps,
+    so that it reads no value of a tensor, and can run in a training step on a GPU.
     """
     _check_classes(n_classes)
-    if not 0 <= alpha < math.inf:
+    if isinstance(alpha, Real) and not 0 <= float(alpha) < math.inf:
         raise ValueError(f"alpha must be a finite number, 0 or more, not {alpha}")
-    if alpha < 1e-3:  # z > 1/α, and exp(−1000) is 0 in floating point
-        return 1.0
-    wrong = n_classes - 1
-    largest = (n_classes + 1) / alpha
-    gap = brentq(lambda z: alpha * z - 1 - wrong * math.exp(-z), 0, largest)
-    return 1 / (1 + wrong * math.exp(-gap))
+    alpha = alpha + 1e-20  # so that α = 0 needs no case of its own
+    gap = 1 / alpha
+    for _ in range(5 + int(math.log(n_classes))):
+        wrong = (n_classes - 1) * math.e**-gap
+        gap = (1 + wrong * (1 + gap)) / (alpha + wrong)
+    return 1 / (1 + (n_classes - 1) * math.e**-gap)
 
 
-def matched_smoothing(alpha: float, n_classes: int) -> float:
+def matched_smoothing(alpha: Any, n_classes: int) -> Any:
     """(1−p*)·N/(N−1): the label smoothing whose target confidence is also p*."""
     return (1 - optimal_confidence(alpha, n_classes)) * n_classes / (n_classes - 1)
 

@@ -13,7 +13,6 @@ from torch import nn
 
 from helpers import Function, linear
 from teachkit import datasets, losses, metrics, pictures, text, toy, training
-from teachkit._support.checks import ProbabilityWarning
 
 Y = torch.arange(30) % 10
 X = 6.0 * F.one_hot(Y)  # as logits, these are always right
@@ -34,13 +33,10 @@ def test_labels_that_are_not_class_indices_are_refused(labels):
 
 
 def test_a_model_that_returns_probabilities_gets_their_entropy():
-    with pytest.warns(ProbabilityWarning):
-        found = metrics.evaluate(nn.Softmax(1), X, Y)
+    found = metrics.evaluate(nn.Softmax(1), X, Y)
     torch.testing.assert_close(
         found.entropy, torch.distributions.Categorical(logits=X).entropy()
     )
-    with pytest.warns(ProbabilityWarning, match="pass their logarithm"):
-        losses.entropy(X.softmax(1))
 
 
 @pytest.mark.parametrize("output", [lambda x: x[:, :1].sigmoid(), lambda x: x[:, 0]])
@@ -69,14 +65,13 @@ def test_a_formula_does_not_drop_or_broadcast_rows(formula, labels):
         formula(X, labels)
 
 
-def test_training_warns_of_a_softmax_and_refuses_unknown_classes():
+def test_training_refuses_a_softmax_and_unknown_classes():
     data = datasets.Dataset("mine", X, Y, X, Y)
     recipe = training.Recipe(epochs=1)
-    with pytest.warns(ProbabilityWarning) as warned:
+    with pytest.raises(ValueError, match="probabilities"):
         training.train(
             data, recipe, model=nn.Sequential(linear(torch.eye(10)), nn.Softmax(1))
         )
-    assert "leave the model's out" in str(warned[0].message)
     with pytest.raises(ValueError, match="y_train must lie"):
         training.train(data, recipe, model=linear(torch.eye(10)[:3]))
 

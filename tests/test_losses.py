@@ -2,6 +2,7 @@ import math
 
 import numpy as np
 import pytest
+import scipy.optimize
 import scipy.stats
 import torch
 import torch.nn.functional as F
@@ -10,7 +11,7 @@ from hypothesis import strategies as st
 
 from teachkit import losses, theory
 
-LOGITS = st.lists(st.floats(-20, 20), min_size=3, max_size=12).map(
+LOGITS = st.lists(st.floats(-40, 0), min_size=3, max_size=12).map(
     lambda z: torch.tensor([z], dtype=torch.float64)
 )
 FIRST = torch.tensor([0])
@@ -142,3 +143,79 @@ def test_two_classes_are_outside_the_theorem():
 def test_bad_alpha_is_refused(alpha):
     with pytest.raises(ValueError, match="alpha"):
         theory.optimal_confidence(alpha, 10)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3, 7, 10, 100, 1000, 100_000])
+def test_p_star_is_scipys_root_for_numbers_and_for_tensors(n_classes):
+    def root(alpha):
+        def equation(z):
+            return alpha * z - 1 - (n_classes - 1) * math.exp(-z)
+
+        gap = scipy.optimize.brentq(equation, 0, (n_classes + 1) / alpha)
+        return 1 / (1 + (n_classes - 1) * math.exp(-gap))
+
+    alphas = np.geomspace(1e-3, 1e3, 40).tolist()
+    expected = [1, *map(root, alphas)]
+    found = [theory.optimal_confidence(alpha, n_classes) for alpha in [0, *alphas]]
+    assert found == pytest.approx(expected, rel=1e-9)
+    at_once = theory.optimal_confidence(torch.tensor([0, *alphas]), n_classes)
+    assert at_once.tolist() == pytest.approx(expected, rel=1e-5)
+
+
+def test_smoothing_is_torchs_label_smoothing():
+    logits = torch.randn(8, 10)
+    y = torch.arange(8)
+    expected = F.cross_entropy(logits, y, label_smoothing=0.5822).item()
+    found = losses.smoothing_loss(logits, y, 1).item()
+    assert found == pytest.approx(expected, abs=1e-4)
+
+
+WITH_ALPHA = {
+    "entropy": losses.entropy_loss,
+    "smoothing": losses.smoothing_loss,
+    "gce": lambda logits, y, alpha: losses.gce_loss(logits, y),
+    "objective 11": lambda logits, y, alpha: losses.objective11_loss(logits, y),
+}
+
+
+@pytest.mark.parametrize("loss", WITH_ALPHA.values(), ids=WITH_ALPHA)
+def test_a_loss_runs_under_vmap_with_an_alpha_for_each_net(loss):
+    logits = torch.randn(3, 8, 10)
+    y = torch.arange(8)
+    alphas = [0.0, 0.3, 4.0]
+    stacked = torch.func.vmap(loss, (0, None, 0))(logits, y, torch.tensor(alphas))
+    expected = [loss(z, y, alpha) for z, alpha in zip(logits, alphas, strict=True)]
+    torch.testing.assert_close(stacked, torch.stack(expected))
+
+
+@pytest.mark.parametrize("loss", WITH_ALPHA.values(), ids=WITH_ALPHA)
+def test_in_training_a_loss_reads_no_value(loss):
+    """A tensor on the meta device has no values, so reading one is an error."""
+    with torch.device("meta"):
+        logits = torch.randn(8, 10, requires_grad=True)
+        loss(2 * logits, torch.arange(8), torch.tensor(1.0)).backward()
+    assert logits.grad.shape == (8, 10)
+
+
+@pytest.mark.parametrize("in_training", [False, True])
+@pytest.mark.parametrize(
+    "formula",
+    [
+        *WITH_ALPHA.values(),
+        lambda logits, y, _: losses.entropy(logits),
+        lambda logits, y, _: losses.wrong_class_entropy(logits, y),
+        losses.robustness_score,
+    ],
+)
+def test_probabilities_are_refused_and_their_logarithms_work(formula, in_training):
+    logits = torch.randn(8, 10, requires_grad=in_training)
+    y = logits.argmax(1)
+    with pytest.raises(ValueError, match="look like probabilities"):
+        formula(logits.softmax(1), y, 1.0)
+    torch.testing.assert_close(
+        formula(logits.softmax(1).log(), y, 1.0), formula(logits, y, 1.0)
+    )
+
+
+def test_gce_does_not_take_the_wrong_logits_for_probabilities():
+    assert losses.gce_loss(torch.tensor([[30.0, 0.5, 0.5]]), FIRST) == pytest.approx(-1)

@@ -1,34 +1,46 @@
-"""Before any attack: are the inputs sound, and how does the model like them?"""
+"""A model and its inputs, checked before an attack or a proof."""
 
 import math
-from contextlib import suppress
+from collections.abc import Callable
+from itertools import chain
 
 import torch
 from torch import Tensor, nn
 
 from teachkit._support import checks
+from teachkit._support.logits import are_probabilities, logarithm
+from teachkit._support.nets import evaluating
 from teachkit._support.vectors import Bounds
 
 
-def check_inputs(model: nn.Module, x: Tensor, bounds: Bounds) -> None:
+def checked(
+    model: nn.Module, x: Tensor, y: Tensor, bounds: Bounds
+) -> tuple[Tensor, Tensor]:
+    """Copies of x and y on the model's device, or an error that names what is wrong."""
+    with evaluating(model):
+        x = checked_x(model, x, bounds)
+        _, n_classes = classifier(model, x)
+        return x, checks.class_indices("y", y, len(x), n_classes).to(x.device)
+
+
+def checked_x(model: nn.Module, x: Tensor, bounds: Bounds) -> Tensor:
     if not isinstance(x, Tensor) or x.ndim < 2:
-        raise ValueError(
-            "x must be a torch tensor that holds a batch, of shape (B, ...)"
-        )
+        raise ValueError("x must be a torch tensor that holds a batch, shaped (B, ...)")
+    if not x.is_floating_point():
+        raise ValueError(f"x must be float32 or float64, not {x.dtype}: divide by 255")
     if x.dtype not in (torch.float32, torch.float64):
-        advice = (
-            "half precision is too coarse to stay within eps"
-            if x.is_floating_point()
-            else "divide by 255"
-        )
-        raise ValueError(f"x must be float32 or float64, not {x.dtype} ({advice})")
-    weight = next(model.parameters(), x)
-    if (weight.dtype, weight.device) != (x.dtype, x.device):
         raise ValueError(
-            f"the model is {weight.dtype} on {weight.device} but x is {x.dtype} on "
-            f"{x.device}: give both the same device, and float32 or float64"
+            f"x must be float32 or float64, not {x.dtype}: half precision is too "
+            "coarse to stay within eps"
+        )
+    if (dtype := next(model.parameters(), x).dtype) != x.dtype:
+        raise ValueError(
+            f"the model is {dtype} but x is {x.dtype}: make both float32 or float64"
         )
     check_range("x", x, bounds)
+    device = next(chain(model.parameters(), model.buffers()), x).device
+    # A copy can take part in autograd even if x was made in inference mode.
+    return x.detach().to(device, memory_format=torch.contiguous_format, copy=True)
 
 
 def check_range(name: str, x: Tensor, bounds: Bounds) -> None:
@@ -36,39 +48,49 @@ def check_range(name: str, x: Tensor, bounds: Bounds) -> None:
         raise ValueError(
             f"bounds must be two finite numbers, the lower first, or None; not {bounds}"
         )
-    if not x.isfinite().all():
+    if x.numel() == 0:
+        return
+    low, high = x.min(), x.max()
+    if not (low.isfinite() and high.isfinite()):
         raise ValueError(f"{name} contains NaN or infinity")
-    if bounds is not None and len(x) and (x.min() < bounds[0] or x.max() > bounds[1]):
+    if bounds is not None and (low < bounds[0] or high > bounds[1]):
         raise ValueError(
-            f"{name} runs from {x.min():.3g} to {x.max():.3g}, outside "
-            f"bounds={bounds}. Divide 0–255 pixels by 255, move any standardisation "
-            "inside the model, or pass bounds=None for unbounded inputs."
+            f"{name} runs from {low:.3g} to {high:.3g}, outside bounds={bounds}. "
+            "Divide 0–255 pixels by 255, move any standardisation inside the model, or "
+            "pass bounds=None for unbounded inputs."
         )
 
 
-def probe(model: nn.Module, x: Tensor) -> tuple[torch.memory_format, int]:
-    """The fastest layout that the model takes, and its number of classes.
+def classifier(model: nn.Module, x: Tensor) -> tuple[Callable[[Tensor], Tensor], int]:
+    """The model as a function from inputs to (B, N) logits, and N.
 
-    On a CPU, pooling is several times faster with the channels last. A model that
-    flattens with `.view` refuses that.
+    If the model returns probabilities, their logarithms serve as its logits.
     """
-    if x.ndim == 4 and x.device.type == "cpu":
-        with suppress(RuntimeError):
-            return torch.channels_last, _count_classes(model, x, torch.channels_last)
-    return torch.contiguous_format, _count_classes(model, x, torch.contiguous_format)
+    if len(x) == 0:  # many models fail on an empty batch
+        return model, 0
+    layout = torch.contiguous_format
+    if x.ndim == 4 and x.is_cpu:  # pooling is then several times faster
+        layout = torch.channels_last
+    try:
+        outputs = _try_out(model, x[:2], layout)
+    except RuntimeError:  # a model that flattens with `.view` refuses that layout
+        layout = torch.contiguous_format
+        outputs = _try_out(model, x[:2], layout)
+    ends_in_softmax = are_probabilities(outputs)
+
+    def logits(points: Tensor) -> Tensor:
+        found = checks.model_output(model(points.to(memory_format=layout)), len(points))
+        return logarithm(found) if ends_in_softmax else found
+
+    return logits, outputs.shape[1]
 
 
-def _count_classes(model: nn.Module, x: Tensor, layout: torch.memory_format) -> int:
+def _try_out(model: nn.Module, x: Tensor, layout: torch.memory_format) -> Tensor:
     copy = x.clone(memory_format=layout)
-    output = model(copy)
+    outputs = checks.model_output(model(copy), len(x))
     if not copy.equal(x):
         raise ValueError(
-            "the model changes its input in place: write `x = x - mean`, not `x -= "
-            "mean`"
+            "the model changes its input in place: write x = x - mean, not x -= mean"
         )
-    logits = checks.model_output(output, len(x))
-    checks.no_nan(logits)
-    checks.warn_if_probabilities(
-        logits, "A second softmax flattens the loss, so the attack may be too weak."
-    )
-    return logits.shape[1]
+    checks.no_nan(outputs)
+    return outputs

@@ -216,12 +216,8 @@ def attacking(
     With no seed, torch's global stream is used.
     """
     with evaluating(model):
-        inputs.check_inputs(model, x, bounds)
-        # A copy can take part in autograd even if x was made in inference mode.
-        x = x.detach().clone()
-        layout, n_classes = (
-            inputs.probe(model, x[:2]) if len(x) else (torch.preserve_format, 0)
-        )
+        x = inputs.checked_x(model, x, bounds)
+        layout, n_classes = torch.contiguous_format, inputs.classifier(model, x)[1]
         y = checks.class_indices("y", y, len(x), n_classes).to(x.device)
         if target is not None:
             target = torch.as_tensor(target)
