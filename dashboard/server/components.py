@@ -24,7 +24,9 @@ def read(file: str) -> str:
 @functools.cache
 def parts(name: str) -> Parts:
     scripts = *HELPERS.get(name, ("draw.js",)), f"{name}.js"
-    return Parts(read(f"{name}.html"), read("style.css"), "\n".join(map(read, scripts)))
+    styles = ["style.css", *(path.name for path in FOLDER.glob(f"{name}.css"))]
+    css, js = ("\n".join(map(read, files)) for files in (styles, scripts))
+    return Parts(read(f"{name}.html"), css, js)
 
 
 def show(name: str, **options: Any) -> None:

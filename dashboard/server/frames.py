@@ -5,12 +5,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy.special import entr
 
 from server.settings import steps
-from teachkit import experiments, theory, toy
-from teachkit.experiments.statistics import tables
+from teachkit import theory, toy
 from teachkit.plots import style
 from teachkit.plots.style import readable
 from teachkit.toy import drawings, nearest
@@ -173,32 +171,3 @@ def theorem_frames(seed: int) -> dict[str, Any]:
             }
         )
     return {"classes": CLASSES, "confidences": CONFIDENCES, "frames": frames}
-
-
-def result_frames(results: experiments.Results, eps: float) -> dict[str, Any]:
-    """For browser/results.js: the MNIST models of seed 0, by α."""
-    attacks = ["clean", "FGSM", "BIM", "MIM", "PGD", "audit"]
-    table = results.tables["under_attack"]
-    accuracy = pd.concat(
-        [results.tables["summary"].assign(attack="clean"), table[table["eps"] == eps]]
-    )
-    accuracy = accuracy.set_index(["model", "attack"])["accuracy"]
-    models = (
-        results.tables["entropy_histogram"]
-        .query("loss in ('ce', 'entropy')")
-        .groupby("alpha")
-    )
-    frames = [
-        {
-            "entropy": bins["share"].tolist(),
-            "accuracy": accuracy[bins["model"].iloc[0]].to_dict(),
-        }
-        for _, bins in models
-    ]
-    names = {attack: tables.shown_name(results, attack, eps) for attack in attacks}
-    return {
-        "alphas": list(models.groups),
-        "attacks": names,
-        "frames": frames,
-        "maxEntropy": math.log(10),
-    }

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from server import components
-from static_site import lessons, pages
+from static_site import lessons, pages, results
 
 
 def build(progress: Callable[[float, str], None]) -> dict[str, bytes]:
@@ -13,7 +13,7 @@ def build(progress: Callable[[float, str], None]) -> dict[str, bytes]:
         "the code's colours": lessons.code_colours,
         "the lessons": lessons.lessons,
         "Theorem 1": pages.theorem,
-        "the results": pages.results,
+        "the results": results.results,
         "the attacks": pages.gallery,
         "the boundaries": pages.boundaries,
         "what needs the live kit": pages.live,
@@ -28,4 +28,5 @@ def build(progress: Callable[[float, str], None]) -> dict[str, bytes]:
 
 def _styles() -> Iterator[pages.File]:
     yield "assets/teachkit.css", components.read("site/site.css")
+    yield "assets/mount.js", components.read("site/mount.js")
     yield "assets/slides.js", components.read("site/slides.js")

@@ -1,16 +1,16 @@
 """The dashboard's pages, with every frame computed beforehand."""
 
-import html
 import json
 from collections.abc import Iterator
 from typing import Any
 
-from server import components, frames, stories, sweeps, tasks
+from server import components, frames, stories, sweeps, tasks, typed_loss
 from server.shared import NORMS
 from static_site import markup
-from teachkit import checkpoints, datasets, demonstrations, experiments, plots, toy
+from teachkit import checkpoints, datasets, demonstrations, toy
 
 File = tuple[str, str | bytes]  # its name and its content
+MOUNT = '<script src="assets/mount.js"></script>'
 DIGIT = 7
 EPS = 0.2
 LIVE = """
@@ -30,6 +30,13 @@ Ask your lecturer for the address of the dashboard. Or, with a copy of teachkit,
 
 
 def boundaries() -> Iterator[File]:
+    usual = toy.Setup()
+    fixed: dict[str, Any] = {
+        "seed": usual.seed,
+        "noise": usual.noise,
+        "width": usual.width,
+    }
+    fixed |= {"classes": usual.n_classes, "loss": typed_loss.USUAL, "point": 0}
     views: dict[str, Any] = {}
     for name in toy.DATASETS:
         group = [
@@ -42,58 +49,28 @@ def boundaries() -> Iterator[File]:
                 "spread": json.dumps(spread),
                 "legend": frames.legend(None),
                 "seed": 0,
+                "fixed": fixed | {"balance": toy.DATASETS[name].balance},
                 "task": markup.markdown(tasks.plane(name)),
             }
     titles = {name: shape.title for name, shape in toy.DATASETS.items()}
-    menus = _menu("dataset", "Data set", titles) + _menu("norm", "Norm", NORMS)
+    menus = menu("dataset", "Data set", titles) + menu("norm", "Norm", NORMS)
     sliders = {"alpha": (toy.ALPHAS, 1), "eps": (frames.EPSILONS, 0.12)}
-    yield _script("boundaries", views, sliders)
+    yield script("boundaries", views, sliders)
     more = (
         '<p class="aside">Moving points needs <a href="live.html">the live kit</a>.</p>'
     )
-    yield _page("index", _component("boundaries", menus + more))
+    yield page("index", component("boundaries", menus + more))
 
 
 def theorem() -> Iterator[File]:
     view = {
         "frames": json.dumps(frames.theorem_frames(seed=0)),
         "task": markup.markdown(tasks.THEOREM),
+        "fixed": {"seed": 0},
     }
     sliders = {"classes": (frames.CLASSES, 10), "p": (frames.CONFIDENCES, 0.5)}
-    yield _script("theorem", {"": view}, sliders)
-    yield _page("theorem", _component("theorem"))
-
-
-def results() -> Iterator[File]:
-    mnist = experiments.load("mnist")
-    samples = mnist.tables["under_attack"]["samples"].iloc[0]
-    views = {}
-    for eps in (0.3, 0.1):
-        words = f"{tasks.RESULTS}\n\n{tasks.under_results(eps, samples)}"
-        views[str(eps)] = frames.result_frames(mnist, eps)
-        views[str(eps)]["task"] = markup.markdown(words)
-    yield _script("results", views, {"alpha": (views["0.3"]["alphas"], 1)})
-    parts = [_component("results", _menu("eps", "ε, in L∞", {e: e for e in views}))]
-
-    parts.append("<details><summary>Show the answer</summary>")
-    for name, words, judge in (
-        ("question", f"{tasks.QUESTION} {tasks.LEADS}", "audit"),
-        ("proof", tasks.PROOF, "exact"),
-    ):
-        stored = experiments.load(name)
-        file = f"assets/{name}.png"
-        yield file, plots.result_figures(stored, "leads")["leads"].render()
-        parts.append(markup.markdown(f"{words} From `{stored.info['command']}`."))
-        parts.append(markup.image(file, "Each loss's lead over cross-entropy, by ε"))
-        parts.append(markup.table(experiments.lead_table(stored, judge)))
-    parts.append("</details><details><summary>Show the verdicts</summary>")
-    parts.append(markup.markdown(tasks.VERDICTS))
-    for source, rows in experiments.verdicts().groupby("source", sort=False):
-        parts.append(f"<h3>{html.escape(source)}</h3>")
-        parts.append(
-            markup.table(rows[["claim", "our figure", "verdict"]], index=False)
-        )
-    yield _page("results", "".join(parts) + "</details>")
+    yield script("theorem", {"": view}, sliders)
+    yield page("theorem", component("theorem"))
 
 
 def gallery() -> Iterator[File]:
@@ -114,34 +91,42 @@ def gallery() -> Iterator[File]:
         words = f"**{fooled}**: it answers {attacked.after}. {stories.sizes(attacked)}"
         file = f"assets/{attack}.png"
         yield file, stories.figure(attacked, attack).render()
-        parts.append(markup.markdown(f"## {title}\n\n{words}"))
+        parts.append(f'<h2 data-link="attack={attack}">{title}</h2>')
+        parts.append(markup.markdown(words))
         parts.append(markup.image(file, f"The digit before and after {title}"))
-    yield _page("attack", "".join(parts), "prose")
+    fixed: dict[str, Any] = {
+        "subject": "digit",
+        "model": "mnist-ce",
+        "picture": "example",
+    }
+    fixed |= {"digit": DIGIT, "example": 0, "norm": "linf", "eps": EPS, "target": "any"}
+    parts.append(f"{MOUNT}<script>followLink({json.dumps(fixed)})</script>")
+    yield page("attack", "".join(parts), "prose")
 
 
 def live() -> Iterator[File]:
-    yield _page("live", markup.markdown(LIVE), "prose")
+    yield page("live", markup.markdown(LIVE), "prose")
 
 
-def _page(name: str, body: str, kind: str = "") -> File:
+def page(name: str, body: str, kind: str = "") -> File:
     return f"{name}.html", markup.page(name, markup.MENU[name], body, kind)
 
 
-def _menu(name: str, label: str, titles: dict[str, str]) -> str:
+def menu(name: str, label: str, titles: dict[str, str]) -> str:
     options = "".join(
         f'<option value="{value}">{title}</option>' for value, title in titles.items()
     )
     return f'<label>{label} <select name="{name}">{options}</select></label>'
 
 
-def _component(name: str, menus: str = "") -> str:
+def component(name: str, menus: str = "") -> str:
     return (
         f'<form>{menus}</form><div id="task"></div><div id="component"></div>'
-        f'<script src="assets/{name}.js"></script>'
+        f'{MOUNT}<script defer src="assets/{name}.js"></script>'
     )
 
 
-def _script(name: str, views: dict[str, Any], sliders: dict[str, Any]) -> File:
+def script(name: str, views: dict[str, Any], sliders: dict[str, Any]) -> File:
     """A page that is opened from disk may load no module and fetch no data.
 
     So the component becomes a plain script, with its data inside.
@@ -152,7 +137,6 @@ def _script(name: str, views: dict[str, Any], sliders: dict[str, Any]) -> File:
     return f"assets/{name}.js", "\n".join(
         [
             js.replace("export default function ", "function component"),
-            components.read("site/mount.js"),
             f"mount(component, {arguments});",
         ]
     )

@@ -5,7 +5,7 @@ from functools import partial
 import pandas as pd
 import streamlit as st
 
-from server import components, exports, frames, shared, tasks
+from server import components, exports, result_parts, shared
 from server.settings import Setting, controls
 from teachkit import experiments, plots
 from teachkit.experiments import zoo
@@ -74,9 +74,9 @@ def on_release() -> None:
 
 
 def show_alpha() -> None:
-    st.markdown(tasks.RESULTS)
+    st.markdown(result_parts.RESULTS)
     results = load("mnist")
-    data = frames.result_frames(results, chosen["eps"]) | {
+    data = result_parts.result_frames(results, chosen["eps"]) | {
         "alpha": chosen["alpha"],
         "visit": st.session_state["visit"],
     }
@@ -84,7 +84,7 @@ def show_alpha() -> None:
         del data["attacks"]["audit"]
     components.show("results", key="models", data=data, on_alpha_change=on_release)
     samples = results.tables["under_attack"]["samples"].iloc[0]
-    st.markdown(tasks.under_results(chosen["eps"], samples))
+    st.markdown(result_parts.under_results(chosen["eps"], samples))
     bars = {
         name: {
             title: data["frames"][data["alphas"].index(alpha)]["accuracy"][key]
@@ -114,12 +114,12 @@ def show_alpha() -> None:
 
 def show_answer() -> None:
     results = load("question")
-    st.markdown(tasks.QUESTION)
+    st.markdown(result_parts.QUESTION)
     shared.show(figures("question")["leads"])
     for attack in ("audit", "PGD"):
         st.table(experiments.lead_table(results, attack))
-    st.markdown(f"{tasks.LEADS} From `{results.info['command']}`.")
-    st.markdown(tasks.PROOF)
+    st.markdown(f"{result_parts.LEADS} From `{results.info['command']}`.")
+    st.markdown(result_parts.PROOF)
     shared.show(figures("proof")["leads"])
     st.table(experiments.lead_table(load("proof"), "exact"))
     exports.offer(
@@ -137,14 +137,14 @@ def show_answer() -> None:
 
 def show_colour() -> None:
     name = "cifar10-pretrained"
-    st.markdown(tasks.COLOUR)
+    st.markdown(result_parts.COLOUR)
     shared.show(figures(name)["examples"])
-    st.markdown(tasks.UNDER_COLOUR)
+    st.markdown(result_parts.UNDER_COLOUR)
     for key, picture in figures(name).items():
         if key != "examples":
             shared.show(picture)
     rows = verdicts()[verdicts()["experiment"].str.startswith("cifar")]
-    st.markdown(tasks.LEADS)
+    st.markdown(result_parts.LEADS)
     verdict_table(rows)
     exports.offer(
         {key: partial(figure, load(name), key) for key in figures(name)},
@@ -153,7 +153,7 @@ def show_colour() -> None:
 
 
 def show_verdicts() -> None:
-    st.markdown(tasks.VERDICTS)
+    st.markdown(result_parts.VERDICTS)
     exports.offer({}, {"verdicts": verdicts().copy})
     for source, rows in verdicts().groupby("source", sort=False):
         st.subheader(source, anchor=False)

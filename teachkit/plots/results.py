@@ -7,7 +7,7 @@ import pandas as pd
 
 from teachkit.experiments import Results
 from teachkit.experiments.statistics import tables
-from teachkit.plots import entropy, madry, photographs, text
+from teachkit.plots import entropy, examples, madry, text
 from teachkit.plots.leads import lead_bands, trade
 from teachkit.plots.style import (
     Picture,
@@ -52,7 +52,7 @@ def result_figures(results: Results, *names: str) -> dict[str, Picture]:
             for eps in tables.sizes(results)
         }
     if "examples" in results.tables:
-        makers["examples"] = partial(photographs.stored_examples, results)
+        makers["examples"] = partial(examples.stored_examples, results)
     if "entropy_histogram" in results.tables:
         makers["by_alpha"] = partial(entropy.by_alpha, results)
     return {name: makers[name]() for name in names or makers}

@@ -1,11 +1,32 @@
 // What Streamlit is to a component on the dashboard: it hands over the data, and keeps the settings in the link.
 
+const link = new URLSearchParams(location.search);
+
+// Open the part of the page that the link names, and say which of its settings the page can't show.
+// `shown` has the value of each setting. A part of the page has an attribute such as data-link="view=question".
+function followLink(shown) {
+  const notices = [];
+  for (const [name, asked] of link) {
+    const part = [...document.querySelectorAll("[data-link]")].find((each) => each.dataset.link === `${name}=${asked}`);
+    if (part) {
+      part.open = true;
+      part.scrollIntoView();
+    } else if (!Object.hasOwn(shown, name)) {
+      notices.push(`The link's “${name}” is not available on this site, so it is ignored.`);
+    } else if (asked !== String(shown[name]) && parseFloat(asked) !== shown[name]) {
+      notices.push(`The link's ${name} = ${asked} is not available on this site, so it shows ${name} = ${shown[name]}.`);
+    }
+  }
+  document.querySelector("#notice").textContent = notices.join(" ");
+}
+
 // `views` has the data for each choice in the menus, and `sliders` each slider's values and its start.
+// A view's `fixed` has the dashboard's settings that can't be changed here.
 function mount(component, { shadow, views, sliders }) {
   const root = document.querySelector("#component").attachShadow({ mode: "open" });
   const menus = [...document.querySelectorAll("form select")];
-  const link = new URLSearchParams(location.search);
   const settings = {};
+  const view = () => views[menus.map((menu) => menu.value).join(" ")];
   root.innerHTML = shadow;
 
   for (const [name, [values, start]] of Object.entries(sliders)) {
@@ -15,24 +36,21 @@ function mount(component, { shadow, views, sliders }) {
   }
   for (const menu of menus) {
     if ([...menu.options].some((option) => option.value === link.get(menu.name))) menu.value = link.get(menu.name);
-    menu.onchange = () => (show(), remember());
-  }
-
-  function remember() {
-    for (const menu of menus) settings[menu.name] = menu.value;
-    history.replaceState({}, "", `?${new URLSearchParams(settings)}`);
+    settings[menu.name] = menu.value;
+    menu.onchange = () => (setStateValue(menu.name, menu.value), show());
   }
 
   function setStateValue(name, value) {
     Object.assign(settings, name === "sliders" ? value : { [name]: value });
-    remember();
+    history.replaceState({}, "", `?${new URLSearchParams(settings)}`);
+    document.querySelector("#notice").textContent = "";
   }
 
   function show() {
-    const view = views[menus.map((menu) => menu.value).join(" ")];
-    document.querySelector("#task").innerHTML = view.task;
-    component({ data: { ...view, ...settings, visit: 1 }, parentElement: root, setStateValue });
+    document.querySelector("#task").innerHTML = view().task;
+    component({ data: { ...settings, ...view(), visit: 1 }, parentElement: root, setStateValue });
   }
 
   show();
+  followLink({ ...view().fixed, ...settings });
 }
