@@ -7,7 +7,7 @@ import pytest
 from matplotlib.font_manager import fontManager
 
 from teachkit import experiments, models, plots, toy
-from teachkit.plots import style
+from teachkit._support import style
 
 AWKWARD = ["bell\x07 and null\x00", "$x^$ <b>&", "long " * 60]
 

@@ -9,8 +9,8 @@ from scipy.special import entr
 
 from server.settings import steps
 from teachkit import theory, toy
-from teachkit.plots import style
-from teachkit.plots.style import readable
+from teachkit._support import style
+from teachkit._support.style import readable
 from teachkit.toy import drawings, nearest
 from teachkit.toy.regions import Polygons
 from teachkit.toy.trials import REGION

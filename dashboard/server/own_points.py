@@ -7,7 +7,7 @@ import streamlit as st
 from server import uploads
 from teachkit import toy
 from teachkit._support import numerals
-from teachkit.plots.style import readable
+from teachkit._support.style import readable
 
 GUESS = ""
 # Set when there is a new file or a new reading, which the page should turn to.

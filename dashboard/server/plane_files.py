@@ -8,7 +8,7 @@ import pandas as pd
 from server import exports, frames, typed_loss
 from server.sweeps import Job
 from teachkit import plots, toy
-from teachkit.plots.style import readable
+from teachkit._support.style import readable
 
 
 @dataclass(frozen=True)

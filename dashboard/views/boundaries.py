@@ -22,7 +22,7 @@ from server import (
 from server.plane_files import PlaneFiles
 from server.settings import DRAWN, UPLOADED, Setting, controls, steps
 from teachkit import toy
-from teachkit.plots.style import readable
+from teachkit._support.style import readable
 
 TITLES = {name: shape.title for name, shape in toy.DATASETS.items()}
 uploaded, problem = own_points.current()

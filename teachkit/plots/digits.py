@@ -8,8 +8,7 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 from torch import Tensor
 
-from teachkit.metrics import Evaluation
-from teachkit.plots.style import (
+from teachkit._support.style import (
     BASELINE,
     CHOSEN,
     FOOLED,
@@ -19,6 +18,7 @@ from teachkit.plots.style import (
     readable,
     title,
 )
+from teachkit.metrics import Evaluation
 from teachkit.training import Progress
 
 

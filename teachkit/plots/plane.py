@@ -10,8 +10,7 @@ from matplotlib.patches import Circle, PathPatch, Rectangle
 from matplotlib.path import Path
 from torch import Tensor
 
-from teachkit._support.vectors import NORM_NAMES
-from teachkit.plots.style import (
+from teachkit._support.style import (
     CHOSEN,
     CLASS_COLOURS,
     CLASS_MARKERS,
@@ -22,6 +21,7 @@ from teachkit.plots.style import (
     readable,
     title,
 )
+from teachkit._support.vectors import NORM_NAMES
 from teachkit.toy import Trial
 from teachkit.toy.regions import Polygons
 

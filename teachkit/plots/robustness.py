@@ -4,10 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from teachkit._support.vectors import NORM_NAMES
-from teachkit.audit import AuditReport, Bracket
-from teachkit.certify import METHODS
-from teachkit.plots.style import (
+from teachkit._support.style import (
     FOOLED,
     SERIES,
     Picture,
@@ -17,6 +14,9 @@ from teachkit.plots.style import (
     series_colours,
     title,
 )
+from teachkit._support.vectors import NORM_NAMES
+from teachkit.audit import AuditReport, Bracket
+from teachkit.certify import METHODS
 
 
 def accuracy_bars(
