@@ -1,10 +1,8 @@
-"""Trained models on disk: safetensors, with how they were made in the metadata.
-
-Nothing is unpickled.
-"""
+"""Trained models on disk: safetensors, with how they were made in the metadata."""
 
 import copy
-import json
+import shlex
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -12,44 +10,59 @@ from typing import Any
 import torch
 from torch import nn
 
-from teachkit import __version__, metrics
-from teachkit._support import paths
-from teachkit._support.devices import environment
-from teachkit._support.weights import KEY, pack, unpack
+from teachkit import metrics, models
+from teachkit._support import devices, paths, weights
+from teachkit._support.weights import Standardised
 from teachkit.datasets import FULL_SIZES, NAMES, Dataset
-from teachkit.models import MLP, LeNet5, ResNet18, ShortResNet, ToyNet
-from teachkit.recipes import FOR_DIGITS, WITH_ALPHA
-from teachkit.training import Recipe, Run
+from teachkit.recipes import WITH_ALPHA, Recipe
+from teachkit.training import Run
 
-FORMAT = 2  # format 1 has no objective, and only the kit's own architectures
-MAX_BYTES = 1000 * 2**20
-ARCHITECTURES = {
-    kind.__name__: kind
-    for kind in (LeNet5, *FOR_DIGITS.values(), ResNet18, ShortResNet, ToyNet, MLP)
+FORMAT = 3  # 2 added own objectives and classes; 3 added standardisation and `mirror`
+MAX_MEGABYTES = 1000
+ARCHITECTURES: dict[str, type[nn.Module]] = {
+    "LeNet5": models.LeNet5,
+    "ConvNet": models.ConvNet,
+    "IntervalNet": models.IntervalNet,
+    "ShallowNet": models.ShallowNet,
+    "ResNet18": models.ResNet18,
+    "ShortResNet": models.ShortResNet,
+    "ToyNet": models.ToyNet,
+    "MLP": models.MLP,
 }
+NEEDS_ITS_CLASS = (
+    "Name the model's class: teachkit audit --model net.py:Net FILE, or in Python "
+    "checkpoints.load(path, model=Net())"
+)
 
 
 @dataclass(frozen=True)
 class Checkpoint:
     model: nn.Module  # on the CPU, in eval mode
-    info: dict[str, Any]  # its keys are listed in docs/training.md
+    # Its keys are listed in docs/training.md. A plain state_dict has no "recipe", and
+    # nothing else about its training.
+    info: dict[str, Any]
 
     @property
     def recipe(self) -> Recipe:
+        if "recipe" not in self.info:
+            raise ValueError("a plain state_dict does not say how it was trained")
         return Recipe(**self.info["recipe"])
 
     @property
     def label(self) -> str:
         """How it was trained, for a legend."""
+        if "recipe" not in self.info:
+            return f"{self.info['architecture']}, trained elsewhere"
         if not (objective := self.info.get("objective")):
             return self.recipe.label
         at_eps = f", at ε = {self.recipe.eps:.3g}" if self.recipe.eps else ""
         return f"own objective {str(objective)[:40]}{at_eps}"
 
     def test_data(self) -> str:
-        """The bundled digits for a model that has not seen them, else its own."""
-        name = self.info["data"]["name"]
-        size = self.info["data"]["train"]
+        """The bundled digits for a model that has not seen them, else its own data."""
+        if "data" not in self.info:  # most likely it has seen all of MNIST
+            return "mnist"
+        name, size = self.info["data"]["name"], self.info["data"]["train"]
         if name not in NAMES:
             raise ValueError(
                 f"this model was trained on {name}: give its path with --data"
@@ -58,23 +71,40 @@ class Checkpoint:
 
     def check_fits(self, data: Dataset) -> None:
         """Raise unless the model takes this data's images and knows its classes."""
-        known = self.info["data"].get("classes")
+        known = self.info.get("data", {}).get("classes")
         if known and data.classes and known != list(data.classes):
             raise ValueError(
                 f"this model's classes are {known}, and {data.name} has "
                 f"{list(data.classes)}: it needs the same subfolders"
             )
-        try:
-            n_classes = metrics.evaluate(
-                self.model, data.x_test[:1], 0 * data.y_test[:1]
-            ).logits.shape[-1]
-        except RuntimeError:
-            n_classes = 0
-        if n_classes < data.n_classes:
-            raise ValueError(
-                f"this model was trained on {self.info['data']['name']}, and does not "
-                f"fit {data.name}"
+        check_shapes(self.model, data)
+
+    def check_learned(self, data: Dataset) -> None:
+        """Raise if the model is near chance, where robustness would mean nothing."""
+        test = metrics.evaluate(self.model, data.x_test[:1000], data.y_test[:1000])
+        correct = test.predictions == test.y
+        by_class = [metrics.share(correct[test.y == each]) for each in test.y.unique()]
+        accuracy, chance = sum(by_class) / len(by_class), 1 / data.n_classes
+        if test.collapsed:
+            fault = "has collapsed: it gives nearly every image the same class"
+        elif accuracy < chance + min(chance, 0.1):
+            fault = (
+                f"is near chance: its mean accuracy by class is {accuracy:.1%}, "
+                f"and guessing gives {chance:.1%}"
             )
+        else:
+            return
+        causes = "its training failed, or it was trained on other data or class numbers"
+        if "recipe" not in self.info:
+            causes = (
+                "it expects standardised images (pass --mean and --std), pixels from 0 "
+                "to 255 (--mean 0 --std 0.00392) or another data set (--data); its "
+                "classes are numbered differently; or it was saved before training"
+            )
+        raise ValueError(
+            f"on {data.name} this model {fault}. It is not scored. Likely causes: "
+            + causes
+        )
 
     def file_name(self) -> str:
         """One that tells this model from others that the Train page can make."""
@@ -89,41 +119,40 @@ class Checkpoint:
         return "-".join(parts) + ".safetensors"
 
     def to_bytes(self) -> bytes:
-        return pack(self.model.state_dict(), self.info)
+        net, standardisation = _unwrapped(self.model)
+        return weights.pack(net.state_dict(), self.info | standardisation)
 
     def save(self, path: str | Path, overwrite: bool = False) -> None:
         """Write the file. One that already exists is replaced only with `overwrite`."""
         paths.write_files({Path(path): self.to_bytes()}, overwrite)
 
 
-def from_run(run: Run, parent: Checkpoint | None = None) -> Checkpoint:
+def from_run(
+    run: Run, parent: Checkpoint | None = None, *, model_option: str | None = None
+) -> Checkpoint:
     """A finished run, measured on its test set.
 
-    `parent` is the checkpoint that it started from.
+    `parent` is the checkpoint that it started from, and `model_option` the
+    FILE.py:CLASS of its model, for the recorded command.
     """
     if not run.finished:
         raise ValueError(
             "this run was stopped before its end, so its recipe does not describe "
             "its weights"
         )
-    is_ours = type(run.model) in ARCHITECTURES.values()
+    net, standardisation = _unwrapped(run.model)
+    is_ours = type(net) in ARCHITECTURES.values()
     kind = run.objective and type(run.objective).__name__
-    objective = getattr(run.objective, "__name__", kind)
     test = metrics.evaluate(run.model, run.data.x_test, run.data.y_test)
     every = -(-len(run.history) // 40)  # 40 rows show the curve
     info = {
         "format": FORMAT,
-        "architecture": type(run.model).__name__,
-        "settings": run.model.settings if is_ours else None,
-        "objective": objective,  # only its name
+        "architecture": type(net).__name__,
+        "settings": net.settings if is_ours else None,
+        **standardisation,
+        "objective": getattr(run.objective, "__name__", kind),
         "recipe": asdict(run.recipe),
         "data": run.data.describe(),
-        "command": _command(run, parent is not None)
-        if is_ours and not objective
-        else (
-            f"training.train(data, recipe, objective={objective}, "
-            f"model={type(run.model).__name__}(…))"
-        ),
         "parent": parent.info if parent else None,
         "results": {
             "accuracy": test.accuracy,
@@ -134,18 +163,25 @@ def from_run(run: Run, parent: Checkpoint | None = None) -> Checkpoint:
         "history": [
             [round(value, 4) for value in row] for row in run.history[::-every][::-1]
         ],
-        **environment(run.device),
+        **devices.environment(run.device),
     }
-    return Checkpoint(
-        _build(info, run.model.state_dict(), None if is_ours else run.model), info
-    )
+    info["command"] = _command(info, model_option)
+    model = _filled(info, net.state_dict(), None if is_ours else net)
+    return Checkpoint(model, info)
 
 
-def load(source: str | Path | bytes, model: nn.Module | None = None) -> Checkpoint:
+def load(
+    source: str | Path | bytes,
+    model: nn.Module | None = None,
+    *,
+    mean: float | Sequence[float] | None = None,
+    std: float | Sequence[float] | None = None,
+) -> Checkpoint:
     """Read a checkpoint: a file, its bytes, or a name that `shipped` lists.
 
-    A file holds no code. For an architecture of your own, pass a `model` of it, a copy
-    of which takes the weights.
+    A file holds no code. For an architecture of your own, pass a `model` of it, and a
+    copy takes the weights. The file may then also be a plain state_dict, in safetensors
+    or from `torch.save`. If the model was trained on (x − mean) / std, pass those too.
     """
     if isinstance(source, str) and source in shipped():
         source = paths.bundled("data") / "checkpoints" / f"{source}.safetensors"
@@ -154,112 +190,149 @@ def load(source: str | Path | bytes, model: nn.Module | None = None) -> Checkpoi
         raise FileNotFoundError(
             f"{name} is neither a file nor a shipped model ({', '.join(shipped())})"
         )
-    content = paths.read_bytes(source, MAX_BYTES // 2**20, name)
-    weights, metadata = unpack(content, name)
+    if (mean is None) != (std is None) or (mean is not None and model is None):
+        raise ValueError("mean and std go together, and with a model of your own")
+    content = paths.read_bytes(source, MAX_MEGABYTES, name)
     try:
-        info = json.loads(metadata[KEY])
-        if info["format"] > FORMAT:
-            raise NotImplementedError(
-                f"its format is {info['format']}, so upgrade teachkit"
-            )
-        _check_record(info)
-        return Checkpoint(_build(info, weights, model), info)
+        tensors, info = _read(content, model)
+        if mean is not None:
+            info["standardisation"] = {"mean": mean, "std": std}
+        filled = _filled(info, tensors, model)
+    except KeyError as error:
+        raise ValueError(f"{name} is damaged: its record lacks {error}") from error
     except (
-        KeyError,
         TypeError,
         ValueError,
         RuntimeError,
         AttributeError,
         OverflowError,
     ) as error:
-        cause = (
-            f"it lacks {error}"
-            if isinstance(error, KeyError)
-            else " ".join(str(error).split())[:200]
-        )
-        raise ValueError(
-            f"{name} is not a checkpoint that teachkit {__version__} can read: {cause}"
-        ) from error
-
-
-def check_size(recipe: Recipe, data: Dataset) -> None:
-    """Before training: refuse a net whose checkpoint could not be read back."""
-    with torch.device("meta"):
-        size = sum(4 * weight.numel() for weight in recipe.new_model(data).parameters())
-    if size > 0.99 * MAX_BYTES:
-        limit = f"a checkpoint may have {MAX_BYTES // 2**20:,} MB"
-        raise ValueError(
-            f"a {recipe.architecture} of width {recipe.width} takes {size // 2**20:,} "
-            f"MB, and {limit}"
-        )
+        cause = " ".join(str(error).split())[:300]
+        raise ValueError(f"{name} cannot be loaded: {cause}") from error
+    return Checkpoint(filled, info | _unwrapped(filled)[1])
 
 
 def shipped() -> list[str]:
     """The names of the trained models that come with the kit."""
-    return sorted(
-        path.stem
-        for path in (paths.bundled("data") / "checkpoints").glob("*.safetensors")
-    )
+    folder = paths.bundled("data") / "checkpoints"
+    return sorted(path.stem for path in folder.glob("*.safetensors"))
 
 
-def _check_record(info: dict[str, Any]) -> None:
-    """All that the commands and pages go on to read."""
-    Recipe(**info["recipe"])
-    needed = {
-        "name": (info["data"], str),
-        "train": (info["data"], int),
-        "history": (info, list),
-        "results": (info, dict),
-    }
-    for key, (record, kind) in needed.items():
-        if not isinstance(record[key], kind):
-            raise ValueError(f"its {key!r} is damaged")
+def check_shapes(model: nn.Module, data: Dataset) -> int:
+    """Raise unless the model takes the data's inputs and has an output for each class.
 
-
-def _build(
-    info: dict[str, Any], weights: dict[str, torch.Tensor], own: nn.Module | None
-) -> nn.Module:
-    if not all(tensor.isfinite().all() for tensor in weights.values()):
-        raise ValueError("its weights contain NaN or infinity")
-    if own is None and info["settings"] is None:
+    Returns the number of its outputs.
+    """
+    x, y = data.x_test[:2], data.y_test[:2]
+    try:
+        outputs = metrics.evaluate(model, x, 0 * y).logits.shape[1]
+    except RuntimeError as error:
         raise ValueError(
-            f"it holds the weights of a {str(info['architecture'])[:40]}, but no code. "
-            "In Python, pass one: checkpoints.load(path, model=...)"
+            f"this model does not fit {data.name}, whose inputs have the shape "
+            f"{tuple(x.shape[1:])}: {str(error).splitlines()[0]}"
+        ) from error
+    if outputs < data.n_classes:
+        raise ValueError(
+            f"this model does not fit {data.name}: it has {outputs} outputs for "
+            f"{data.n_classes} classes"
         )
+    return outputs
+
+
+def _read(
+    content: bytes, own: nn.Module | None
+) -> tuple[weights.Weights, dict[str, Any]]:
+    """A file's tensors, and a record with all that the commands and pages read."""
+    plain = {"format": FORMAT, "architecture": type(own).__name__, "settings": None}
+    if content.startswith(weights.TORCH_FILES):
+        if own is None:
+            raise ValueError(
+                "Pickles such as .pt files are never opened without a model. "
+                + NEEDS_ITS_CLASS
+            )
+        return weights.from_torch_save(content), plain
+    tensors, info = weights.unpack(content)
+    if info is None and own is None:
+        raise ValueError(f"it holds weights, but no code. {NEEDS_ITS_CLASS}")
+    info = info or plain
+    if info["format"] > FORMAT:
+        raise ValueError(f"its format is {info['format']}, so upgrade teachkit")
+    if own is None and info["settings"] is None:
+        kind = str(info["architecture"])[:40]
+        raise ValueError(
+            f"it holds the weights of a {kind}, but no code. {NEEDS_ITS_CLASS}"
+        )
+    if own is None or "recipe" in info:
+        Recipe(**info["recipe"])
+        record = info | info["data"]
+        kinds = {"name": str, "train": int, "history": list, "results": dict}
+        for key, expected in kinds.items():
+            if not isinstance(record[key], expected):
+                raise ValueError(f"its {key!r} is damaged")
+    return tensors, info
+
+
+def _filled(
+    info: dict[str, Any], tensors: weights.Weights, own: nn.Module | None
+) -> nn.Module:
+    """A copy of `own`, or else the kit's net that `info` names, with these weights."""
+    if not all(tensor.isfinite().all() for tensor in tensors.values()):
+        raise ValueError("its weights contain NaN or infinity")
     if own is None:
-        kind = ARCHITECTURES[info["architecture"]]
+        kind, settings = ARCHITECTURES[info["architecture"]], info["settings"]
+        if min(settings.values()) < 1:
+            raise ValueError("its 'settings' are damaged")
         with torch.device("meta"):  # so that a small file cannot ask for a huge model
-            fits = min(info["settings"].values()) >= 1 and _shapes(
-                kind(**info["settings"]).state_dict()
-            ) == _shapes(weights)
-        if not fits:
-            raise ValueError("its settings do not fit its weights")
-    model = kind(**info["settings"]) if own is None else copy.deepcopy(own).cpu()
-    model.load_state_dict(weights)
+            weights.renamed_for(kind(**settings), tensors)
+    model = kind(**settings) if own is None else copy.deepcopy(own).cpu()
+    model.load_state_dict(weights.renamed_for(model, tensors))
+    if standardisation := info.get("standardisation"):
+        model = Standardised(model, **standardisation)
     return model.eval()
 
 
-def _shapes(weights: dict[str, torch.Tensor]) -> dict[str, torch.Size]:
-    return {name: tensor.shape for name, tensor in weights.items()}
+def _unwrapped(model: nn.Module) -> tuple[nn.Module, dict[str, Any]]:
+    """The net itself, and what its record says of a standardisation in front of it."""
+    if not isinstance(model, Standardised):
+        return model, {}
+    numbers = {
+        name: [float(f"{each:.7g}") for each in getattr(model, name).flatten()]
+        for name in ("mean", "std")
+    }
+    return model.model, {"standardisation": numbers}
 
 
-def _command(run: Run, fine_tuned: bool) -> str:
+def _command(info: dict[str, Any], model_option: str | None) -> str:
     """The command that repeats a run, naming what differs from the usual recipe."""
-    name = run.data.name
-    given = {"loss": run.recipe.loss, "eps": run.recipe.eps}
-    usual = asdict(Recipe.for_data(name, architecture=run.recipe.architecture, **given))
+    if info["objective"]:
+        return (
+            f"training.train(data, recipe, objective={info['objective']}, "
+            f"model={info['architecture']}(…))"
+        )
+    name, recipe = info["data"]["name"], info["recipe"]
+    given = {"loss": recipe["loss"], "eps": recipe["eps"]}
+    usual = asdict(Recipe.for_data(name, architecture=recipe["architecture"], **given))
     usual |= {"eps": 0, "architecture": Recipe.for_data(name, **given).architecture}
-    words = ["teachkit train --data", run.data.name]
-    if len(run.data.y_train) == FULL_SIZES.get(run.data.name):
-        words.append("--full")
-    for name, value in asdict(run.recipe).items():
-        if fine_tuned and name in ("architecture", "width"):
-            continue
-        if value != usual[name] or name in ("loss", "seed"):
-            flag = name.replace("_", "-")
-            words.append(
-                {"True": f"--{flag}", "False": f"--no-{flag}"}.get(
-                    str(value), f"--{flag} {value}"
-                )
-            )
-    return " ".join(words + ["--from PARENT"] * fine_tuned)
+    options = {"data": name}
+    if info["data"]["train"] == FULL_SIZES.get(name):
+        options["full"] = True
+    for key, value in recipe.items():
+        if value != usual[key] or key in ("loss", "seed"):
+            options[key.replace("_", "-")] = value
+    if model_option or info["settings"] is None:
+        options["model"] = model_option or f"FILE.py:{info['architecture']}"
+    for key, numbers in info.get("standardisation", {}).items():
+        options[key] = ",".join(map(str, numbers))
+    if info["parent"]:
+        options["from"] = "PARENT"
+    if "model" in options or "from" in options:  # these set the net
+        options.pop("architecture", None)
+        options.pop("width", None)
+
+    words = ["teachkit", "train"]
+    for key, value in options.items():
+        if isinstance(value, bool):
+            words.append(f"--{key}" if value else f"--no-{key}")
+        else:
+            words += [f"--{key}", str(value)]
+    return shlex.join(words)

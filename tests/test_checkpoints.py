@@ -53,19 +53,22 @@ def test_bad_files_name_the_cause():
         (b"", "cut short"),
         (good.to_bytes()[:-100], "cut short"),
         (pickled.getvalue(), "Pickles"),
-        (safetensors.torch.save({"weight": torch.zeros(2)}), "not a checkpoint"),
+        (
+            safetensors.torch.save({"weight": torch.zeros(2)}),
+            "no code.*--model net.py:Net",
+        ),
         (Checkpoint(good.model, good.info | {"format": 99}).to_bytes(), "upgrade"),
         (
             Checkpoint(
                 good.model, good.info | {"settings": {"n_classes": 10**12}}
             ).to_bytes(),
-            "do not fit",
+            r"\(10, 84\) in the file",
         ),
         (
             Checkpoint(
                 good.model, good.info | {"settings": {"n_classes": 7}}
             ).to_bytes(),
-            "do not fit",
+            r"\(7, 84\) in the model",
         ),
         (broken.to_bytes(), "NaN"),
         (

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from typer.testing import CliRunner
 
 from helpers import teachkit
@@ -128,6 +129,39 @@ def test_what_train_saves_can_be_read_back(tmp_path):
     ).recipe.width == 48
 
 
+@pytest.mark.parametrize(
+    ("command", "file"),
+    [
+        ("train --out mine", "mine"),
+        ("train --from mine --out mine", "mine"),
+        ("judge . --eps 0.1", "leaderboard.csv"),
+        ("judge . --eps 0.1 --out marks", "marks/leaderboard.png"),
+        ("export site", "site/lessons/edited.html"),
+        ("reproduce question --out long", "long/question.json"),
+        ("reproduce question --out long", "long/question/leads.png"),
+    ],
+)
+def test_an_existing_file_is_refused_before_any_work(
+    tmp_path, monkeypatch, command, file
+):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(torch.nn.Module, "__call__", lambda *_: pytest.fail("work"))
+    paths.write_files({Path(file): b"my work"})
+    with pytest.raises(FileExistsError, match="--overwrite"):
+        call(*command.split())
+    assert Path(file).read_bytes() == b"my work"
+
+
+def test_overwrite_replaces_a_checkpoint(tmp_path):
+    (tmp_path / "old").write_bytes(b"old")
+    with pytest.raises(FileExistsError, match="overwrite=True"):
+        checkpoints.load("mnist-ce").save(tmp_path / "old")
+    call(
+        "train", "--samples=64", "--epochs=1", "--out", tmp_path / "old", "--overwrite"
+    )
+    assert checkpoints.load(tmp_path / "old").recipe.samples == 64
+
+
 def test_a_full_disk_does_not_lose_the_model(tmp_path, cache, monkeypatch):
     def full_once(descriptor):
         monkeypatch.setattr(os, "fsync", lambda _: None)
@@ -137,9 +171,9 @@ def test_a_full_disk_does_not_lose_the_model(tmp_path, cache, monkeypatch):
     result = call("train", "--samples", 64, "--epochs", 1, "--out", tmp_path / "model")
     assert (
         f"{tmp_path / 'model'}: No space" in result.stderr
-        and f"Saved {cache / 'checkpoints' / 'model'}" in result.stdout
+        and f"Saved {cache / 'checkpoints'}" in result.stdout
     )
-    assert checkpoints.load(cache / "checkpoints" / "model").recipe.samples == 64
+    assert checkpoints.load(next(cache.rglob("*.safetensors"))).recipe.samples == 64
 
 
 def test_a_busy_port_is_named():

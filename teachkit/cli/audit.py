@@ -1,93 +1,115 @@
 """`teachkit audit`"""
 
 import json
+import shlex
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from teachkit.cli.options import Device, progress_bar
+from teachkit.cli import options
 
 
 def audit(
     checkpoint: Annotated[
         str,
         Argument(
-            help="A file from `teachkit train`, or a shipped model such as mnist-ce."
+            help="A file from `teachkit train`, or a shipped model such as mnist-ce. "
+            "With --model, also a state_dict in a .pt or .safetensors file."
         ),
     ],
+    own: options.Model = None,
+    mean: options.Mean = None,
+    std: options.Std = None,
     eps: Annotated[
-        float | None, Option(help="[default: 0.1 in linf, 1.5 in l2]")
+        float | None,
+        Option(help="The largest perturbation. [default: 0.1 in linf, 1.5 in l2]"),
     ] = None,
-    norm: Annotated[str, Option(help="linf or l2.")] = "linf",
+    norm: options.Norm = "linf",
     data: Annotated[
         str | None,
-        Option(help="Whose test images to attack. [default: to suit the model]"),
+        Option(
+            help="The data set whose test images are attacked. [default: the one that "
+            "the checkpoint names, or else mnist]"
+        ),
     ] = None,
-    samples: Annotated[int, Option(min=1, help="How many, from the first.")] = 200,
+    samples: options.Samples = 200,
     seed: int = 0,
     prove: Annotated[
-        bool, Option("--certify", help="Also prove what can be proved, in linf.")
+        bool, Option("--certify", help="Also try to prove each image robust, in linf.")
     ] = False,
     method: Annotated[
         str, Option(help="For --certify: interval, linear or exact.")
     ] = "linear",
     time_limit: Annotated[
-        float, Option(min=0, help="For the exact method, in seconds an image.")
+        float, Option(min=0, help="The exact method's seconds for one image.")
     ] = 10,
-    device: Device = "auto",
+    device: options.Device = "auto",
     as_json: Annotated[
         bool, Option("--json", help="Print the report as JSON.")
     ] = False,
 ) -> None:
-    """Attack a model with everything, and look for signs of gradient masking."""
+    """Run many attacks on a model, and look for signs of gradient masking."""
     from teachkit import audit, certify, checkpoints, datasets
     from teachkit._support import devices
 
     if prove and norm != "linf":
         raise ValueError("--certify proves robustness in linf only")
-    loaded = checkpoints.load(checkpoint)
+    eps = {"linf": 0.1}.get(norm, 1.5) if eps is None else eps
+    scaling = options.standardisation(own, mean, std)
+    loaded = checkpoints.load(
+        checkpoint, options.own_model(own) if own else None, **scaling
+    )
     chosen = devices.pick_device(device)
+    model = loaded.model.to(chosen)
     data = data or loaded.test_data()
+    if "recipe" not in loaded.info:
+        print(_assumptions(data, "standardisation" in loaded.info), file=sys.stderr)
     dataset = datasets.load(data)
     loaded.check_fits(dataset)
+    loaded.check_learned(dataset)
     if samples > len(dataset.y_test):
         raise ValueError(
             f"{data} has {len(dataset.y_test):,} test images, fewer than --samples "
             f"{samples}"
         )
-    x = dataset.x_test[:samples].to(chosen)
-    y = dataset.y_test[:samples].to(chosen)
-    eps = {"linf": 0.1}.get(norm, 1.5) if eps is None else eps
-    model = loaded.model.to(chosen)
-    with progress_bar() as progress:
+
+    x, y = dataset.x_test[:samples].to(chosen), dataset.y_test[:samples].to(chosen)
+    with options.progress_bar() as progress:
         if prove:  # first, since it may refuse the model
-            proof = certify.certify(
-                model,
-                x,
-                y,
-                eps=eps,
-                method=method,
-                time_limit=time_limit,
-                progress=progress,
-            )
+            how: dict[str, Any] = {"method": method, "time_limit": time_limit}
+            proof = certify.certify(model, x, y, eps=eps, progress=progress, **how)
         report = audit.audit(
             model, x, y, eps=eps, norm=norm, seed=seed, progress=progress
         )
-    command = (
-        f"teachkit audit {Path(checkpoint).name} --eps {eps} --norm {norm} --data "
-        f"{data} --samples {samples}"
+
+    flags = {"model": own, "mean": mean, "std": std, "eps": eps, "norm": norm}
+    flags |= {"data": data, "samples": samples, "seed": seed}
+    command = f"teachkit audit {shlex.quote(Path(checkpoint).name)}" + "".join(
+        f" --{flag} {shlex.quote(str(value))}"
+        for flag, value in flags.items()
+        if value is not None
     )
-    source: dict[str, Any] = {
-        "command": f"{command} --seed {seed}",
-        "data": data,
-        "checkpoint": loaded.info,
-    }
+    record = report.to_dict() | {"data": data, "checkpoint": loaded.info}
     text = f"Test images: {data}\n{report}"
     if prove:
         bracket = audit.bracket(report, proof)
-        source["bracket"] = bracket.to_dict()
-        source["command"] += f" --certify --method {method} --time-limit {time_limit}"
+        record["bracket"] = bracket.to_dict()
+        command += f" --certify --method {method} --time-limit {time_limit}"
         text += f"\n\n{bracket}"
-    record = report.to_dict() | source | devices.environment(chosen)
+    record |= {"command": command} | devices.environment(chosen)
     print(json.dumps(record, indent=2) if as_json else text)
+
+
+def _assumptions(data: str, standardised: bool) -> str:
+    """A plain state_dict says nothing of its training, so say what is assumed."""
+    note = f"The file does not name its data. The test images are those of {data}."
+    if data == "digits":
+        note += " They come from MNIST's training set, so the model may have seen them."
+    if not standardised:
+        note += (
+            " The model gets pixels from 0 to 1. If it was trained on standardised "
+            "images, pass --mean and --std."
+        )
+    return note

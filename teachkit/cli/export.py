@@ -5,17 +5,15 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
 from teachkit._support import paths
-from teachkit.cli.options import progress_bar
+from teachkit.cli.options import Overwrite, progress_bar
 
 
 def export(
     folder: Annotated[Path, Argument(help="A new or empty folder.")],
-    overwrite: Annotated[
-        bool, Option("--overwrite", help="Replace files that have the same names.")
-    ] = False,
+    overwrite: Overwrite = False,
 ) -> None:
     """Write a site that needs no server: the sliders, results, lessons and slides."""
     paths.check_folder(folder, overwrite=overwrite)

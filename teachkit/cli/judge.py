@@ -6,51 +6,63 @@ from typing import Annotated
 from typer import Argument, Option
 
 from teachkit._support import paths
-from teachkit.cli.options import Device
+from teachkit.cli import options
 
 
 def judge(
     folder: Annotated[
-        Path, Argument(help="The entries: checkpoints, of 20 MB at most.")
+        Path, Argument(help="The folder of entries: checkpoints of at most 20 MB.")
     ],
-    eps: Annotated[float, Option(help="The attacker's budget.")],
-    norm: Annotated[str, Option(help="linf or l2.")] = "linf",
+    eps: Annotated[float, Option(help="The largest perturbation.")],
+    norm: options.Norm = "linf",
     data: Annotated[
-        str, Option(help="Whose test images: a name, an .npz file or a folder.")
+        str, Option(help="The test images: a data set, an .npz file or a folder.")
     ] = "digits",
-    samples: Annotated[int, Option(min=1, help="How many, from the first.")] = 200,
+    samples: options.Samples = 200,
     seed: int = 0,
-    time_limit: Annotated[float, Option(min=0, help="Seconds for one entry.")] = 300,
-    jobs: Annotated[int | None, Option(min=1, help="[default: one a core]")] = None,
-    device: Device = "auto",
-    out: Annotated[
-        Path | None, Option(help="A folder. [default: that of the entries]")
+    work_limit: Annotated[
+        float,
+        Option(
+            min=0,
+            help="The most that a net may compute for one image, in millions of "
+            "multiplications. LeNet-5 needs 0.4.",
+        ),
+    ] = 200,
+    jobs: Annotated[
+        int | None,
+        Option(min=1, help="Entries audited at once. [default: one for each core]"),
     ] = None,
+    device: options.Device = "auto",
+    out: Annotated[
+        Path | None,
+        Option(help="The folder for the leaderboard. [default: that of the entries]"),
+    ] = None,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Audit a class's checkpoints, and write a leaderboard as CSV and as a figure.
 
-    No code of an entry is ever run. One that cannot be scored gets a row with the
-    cause.
+    No student's code is run, so an entry must be one of the kit's own nets. An entry
+    that cannot be scored gets a row that says why.
     """
     from teachkit._support import delimited, devices
     from teachkit.experiments.trials import contest
     from teachkit.plots.contest import leaderboard
 
-    stem = (out or folder) / contest.BOARD
-    if folder.is_dir():
-        paths.check_writable(stem.with_suffix(".csv"), overwrite=True)
+    table, figure = ((out or folder) / name for name in contest.WRITTEN)
+    paths.check_writable(table, figure, overwrite=overwrite)
     chosen = str(devices.pick_device(device))
-    rules = contest.Rules(eps, norm, data, samples, seed, time_limit, chosen)
+    rules = contest.Rules(eps, norm, data, samples, seed, work_limit, chosen)
     board = contest.judge(folder, rules, jobs)
-    paths.write_atomically(stem.with_suffix(".csv"), delimited.to_csv(board.round(4)))
-    paths.write_atomically(stem.with_suffix(".png"), leaderboard(board).render())
-
     for row in board.itertuples():
         if row.problem:
             print(f"{'-':>4}  {row.entry!r}: {row.problem}")
         else:
             interval = f"{row.low:.1%} to {row.high:.1%}"
             print(f"{row.rank:>4}  {row.entry!r}: {row.accuracy:.1%} ({interval})")
-    print(
-        f"Saved {stem}.csv and .png. Entries of one rank are too close to tell apart."
-    )
+    print("Entries that share a rank are too close to tell apart on these images.")
+    files = {
+        table: delimited.to_csv(board.round(4)),
+        figure: leaderboard(board).render(),
+    }
+    paths.write_files(files, overwrite)
+    print(f"Saved {table} and {figure}")

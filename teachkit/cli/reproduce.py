@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from teachkit._support import paths
-from teachkit.cli.options import Device
+from teachkit.cli.options import Device, Overwrite
 
 
 def reproduce(
@@ -24,6 +24,7 @@ def reproduce(
         Path | None,
         Option(help="For JSON, CSV and figures. [default: in the cache folder]"),
     ] = None,
+    overwrite: Overwrite = False,
     work: Annotated[
         Path | None,
         Option(help="For models and finished steps. [default: in the cache folder]"),
@@ -44,9 +45,11 @@ def reproduce(
         for key in experiments.EXPERIMENTS:
             print(f"{key:{width}}  {description(key)}")
         return
+    overwrite = overwrite or out is None  # there, only this command's own results lie
     out = out or paths.cache() / "results" / scale
     experiments.check(name, scale)
-    paths.check_writable(out / f"{name}.json", overwrite=True)
+    paths.check_writable(out / f"{name}.json", overwrite=overwrite)
+    paths.check_folder(out / name, overwrite)
     results = experiments.reproduce(
         name, scale, jobs=jobs, device=device, work=work, scheduler=scheduler
     )

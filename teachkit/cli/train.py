@@ -1,20 +1,17 @@
 """`teachkit train`"""
 
-import contextlib
 import sys
 import tempfile
 import time
+import uuid
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Option
 
 from teachkit._support import paths
-from teachkit.cli.options import Device
-
-if TYPE_CHECKING:
-    from teachkit.checkpoints import Checkpoint
+from teachkit.cli import options
 
 
 def train(
@@ -32,8 +29,11 @@ def train(
             "certified. The last two need --eps."
         ),
     ] = "entropy",
-    alpha: Annotated[float, Option(help="For entropy and smoothing.")] = 1.0,
-    beta: Annotated[float, Option(help="For trades.")] = 1.0,
+    alpha: Annotated[
+        float,
+        Option(help="The weight of the entropy bonus, for entropy and smoothing."),
+    ] = 1.0,
+    beta: Annotated[float, Option(help="The weight of the KL term, for trades.")] = 1.0,
     architecture: Annotated[
         str | None,
         Option(
@@ -44,8 +44,11 @@ def train(
     width: Annotated[
         int | None, Option(help="For all but lenet5 and pretrained. [default: 16]")
     ] = None,
+    own: options.Model = None,
+    mean: options.Mean = None,
+    std: options.Std = None,
     samples: Annotated[
-        int | None, Option(help="Train on only the first so many images.")
+        int | None, Option(help="Train on only this many images, from the first.")
     ] = None,
     full: Annotated[
         bool, Option("--full", help="Use all of MNIST or CIFAR, with nothing held out.")
@@ -59,12 +62,19 @@ def train(
     ] = None,
     weight_decay: float | None = None,
     augment: Annotated[
-        bool | None, Option("--augment/--no-augment", help="Random crops and flips.")
+        bool | None, Option("--augment/--no-augment", help="Shift images at random.")
+    ] = None,
+    mirror: Annotated[
+        bool | None,
+        Option(
+            "--mirror/--no-mirror",
+            help="Also mirror them at random. [default: only for CIFAR]",
+        ),
     ] = None,
     seed: int = 0,
     eps: Annotated[
         float,
-        Option(help="Above 0, train on PGD's worst case in this L-infinity ball."),
+        Option(help="Above 0, train on adversarial examples within this eps, in linf."),
     ] = 0.0,
     attack_steps: Annotated[
         int, Option(help="PGD's steps in training; 1 is FGSM.")
@@ -78,10 +88,11 @@ def train(
     start: Annotated[
         str | None, Option("--from", help="Fine-tune this checkpoint or shipped model.")
     ] = None,
-    device: Device = "auto",
+    device: options.Device = "auto",
     out: Annotated[
         Path | None, Option(help="[default: a new file in the cache folder]")
     ] = None,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Train a model, and write a safetensors checkpoint.
 
@@ -90,115 +101,111 @@ def train(
     epochs. Certified training on digits or mnist: intervalnet, Adam from 0.002, 10
     epochs. The pretrained net: AdamW in one cycle up to 0.002, 5 epochs.
     """
-    options = {name: value for name, value in locals().items() if value is not None}
+    given = {name: value for name, value in locals().items() if value is not None}
+    import torch
     from tqdm import tqdm
 
     from teachkit import checkpoints, datasets, training
-    from teachkit._support import devices
+    from teachkit._support import devices, weights
 
-    fields = training.Recipe.__dataclass_fields__
-    parent = checkpoints.load(start) if start else None
-    if parent and (architecture or width):
+    unique = f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}"
+    name = f"{Path(data).stem}-{loss}-{unique}.safetensors"
+    in_cache = paths.cache() / "checkpoints" / name
+    out = out or in_cache
+    paths.check_writable(out, overwrite=overwrite)
+    if (start or own) and (architecture or width):
         raise ValueError(
-            "--from sets the architecture and the width, so leave those options out"
+            f"{'--from' if start else '--model'} sets the architecture and the width, "
+            "so leave those options out"
         )
+    scaling = options.standardisation(own, mean, std)
+    torch.manual_seed(seed)  # a class of the user's draws its first weights from it
+    model = options.own_model(own) if own else None
+    parent = checkpoints.load(start, model, **scaling) if start else None
     if parent:
-        options |= {
-            "architecture": parent.recipe.architecture,
-            "width": parent.recipe.width,
-        }
+        model = parent.model
+    elif model is not None and scaling:
+        model = weights.Standardised(model, **scaling)
+    if parent and not own:
+        given |= {key: parent.info["recipe"][key] for key in ("architecture", "width")}
+    fields = training.Recipe.__dataclass_fields__
     recipe = training.Recipe.for_data(
-        data, **{name: options[name] for name in fields if name in options}
+        data, **{key: value for key, value in given.items() if key in fields}
     )
-    name = f"{Path(data).stem}-{loss}-{time.strftime('%Y%m%d-%H%M%S')}.safetensors"
-    out = out or paths.cache() / "checkpoints" / name
-    paths.check_writable(out)
+
     chosen = devices.pick_device(device)
     dataset = datasets.load(data, full=full)
     if parent:
         parent.check_fits(dataset)
-    else:
-        checkpoints.check_size(recipe, dataset)
+    elif model is not None:
+        checkpoints.check_shapes(model, dataset)
+    with torch.device("meta"):  # shapes only
+        _check_size(recipe.new_model(dataset) if model is None else model)
     print(
         f"Training with {recipe.label}, on {dataset.name}. Device: "
         f"{devices.device_name(chosen)}"
     )
-    if recipe.augment:
-        print(
-            "Images are shifted and mirrored at random. For digits, letters and the "
-            "like, add --no-augment."
-        )
-
-    layout = (
-        "{percentage:3.0f}%|{bar}| epoch {n:.1f}/{total} "
-        "[{elapsed}<{remaining}{postfix}]"
-    )
-    with tqdm(
-        total=recipe.epochs,
-        bar_format=layout,
-        mininterval=0.1 if sys.stderr.isatty() else 5,
-    ) as bar:
+    layout = "{l_bar}{bar}| epoch {n:.1f}/{total} [{elapsed}<{remaining}{postfix}]"
+    pause = 0.1 if sys.stderr.isatty() else 5
+    with tqdm(total=recipe.epochs, bar_format=layout, mininterval=pause) as bar:
 
         def report(run: training.Run) -> None:
             now = run.history[-1]
-            bar.set_postfix_str(
-                f"loss {now.loss:.3f}, accuracy {now.accuracy:.1%}", refresh=False
-            )
+            figures = f"loss {now.loss:.3f}, accuracy {now.accuracy:.1%}"
+            bar.set_postfix_str(figures, refresh=False)
             bar.update(now.epoch - bar.n)
 
-        run = training.train(
-            dataset,
-            recipe,
-            model=parent.model if parent else None,
-            device=chosen,
-            report=report,
-        )
-    checkpoint = checkpoints.from_run(run, parent)
-    out = _save_somewhere(checkpoint.to_bytes(), out)
-    _describe(checkpoint, dataset.n_classes)
+        run = training.train(dataset, recipe, model=model, device=chosen, report=report)
+
+    checkpoint = checkpoints.from_run(run, parent, model_option=own)
+    spare = [in_cache, Path(tempfile.gettempdir()) / name]
+    out = _save_somewhere(checkpoint.to_bytes(), [out, *spare], overwrite)
+    _describe(checkpoint.info, recipe.target_confidence(dataset.n_classes))
     print(f"Saved {out}")
 
 
-def _describe(checkpoint: "Checkpoint", n_classes: int) -> None:
-    results = checkpoint.info["results"]
+def _check_size(model: Any) -> None:
+    """Refuse a net whose checkpoint could not be read back."""
+    from teachkit.checkpoints import MAX_MEGABYTES
+
+    size = sum(4 * weight.numel() for weight in model.parameters()) // 2**20
+    if size > 0.99 * MAX_MEGABYTES:
+        raise ValueError(
+            f"a checkpoint may have {MAX_MEGABYTES:,} MB, and this net has {size:,}"
+        )
+
+
+def _describe(info: dict[str, Any], target_confidence: float | None) -> None:
     summary = (
         "Test accuracy {accuracy:.2%}, mean entropy {mean_entropy:.3f}, median "
         "confidence {median_confidence:.4f}"
     )
-    print(summary.format(**results))
-    if target := checkpoint.recipe.target_confidence(n_classes):
-        print(f"The loss is least at p* = {target:.4f}")
-    _, last_loss, _ = checkpoint.info["history"][-1]
+    print(summary.format(**info["results"]))
+    if target_confidence:
+        print(
+            f"The loss has its minimum at a confidence of p* = {target_confidence:.4f}"
+        )
+    _, last_loss, _ = info["history"][-1]
     if last_loss < 0:
+        print("A negative loss is normal here, because a reward is subtracted from it.")
+    if info["results"]["collapsed"]:
         print(
-            "A negative loss is normal here: it includes a reward, which is subtracted."
-        )
-    if results["collapsed"]:
-        print(
-            "The model collapsed: it gives nearly every image the same class. It is "
-            "not robust; it is useless."
+            "The model collapsed: it gives nearly every image the same class. That "
+            "does not count as robustness."
         )
 
 
-def _save_somewhere(content: bytes, out: Path) -> Path:
-    """An hour's training is not lost to a full disk while another folder has room."""
-    for path in (
-        out,
-        paths.cache() / "checkpoints" / out.name,
-        Path(tempfile.gettempdir()) / out.name,
-    ):
-        if path != out and path.exists():
-            continue
+def _save_somewhere(content: bytes, places: list[Path], overwrite: bool) -> Path:
+    """In the first place that works, so that a full disk does not lose the training."""
+    out = places[0]
+    while places:
+        path = places.pop(0)
         try:
-            paths.write_atomically(path, content)
+            paths.write_files({path: content}, overwrite and path == out)
             return path
         except OSError as error:
-            print(f"Could not save {path}: {error.strerror}", file=sys.stderr)
-    while sys.stdin.isatty():
-        path = typer.prompt(
-            "Make room and press Enter, or type another path", default=out, type=Path
-        )
-        with contextlib.suppress(OSError):
-            paths.write_atomically(path, content)
-            return path
+            print(f"Could not save {path}: {error.strerror or error}", file=sys.stderr)
+        if not places and sys.stdin.isatty():
+            question = "Make room and press Enter, or type another path"
+            places.append(typer.prompt(question, default=out, type=Path))
     raise OSError(f"there is no room for the model at {out}")

@@ -1,17 +1,20 @@
 """A competition's leaderboard."""
 
+import textwrap
+
 import pandas as pd
 
-from teachkit._support.vectors import NORM_NAMES
-from teachkit.plots.style import (
+from teachkit._support.style import (
     BASELINE,
     CHOSEN,
     FOOLED,
     Picture,
+    distinct,
     figure,
     percent,
     readable,
 )
+from teachkit._support.vectors import NORM_NAMES
 
 MOST_ROWS = 60
 
@@ -21,21 +24,19 @@ def leaderboard(board: pd.DataFrame) -> Picture:
     shown = board[:MOST_ROWS]
     shared = board["rank"].duplicated(keep=False)
     picture, ax = figure(size=(8, 1.2 + 0.26 * len(shown)))
-    names = []
+    names = distinct(shown["entry"], 32)
     for index, row in shown.iterrows():
-        name = readable(row.entry, 28)
         if row.problem:
-            words = readable(row.problem, 70)
+            words = readable(textwrap.shorten(row.problem, 75, placeholder="…"))
             ax.text(
                 0.01, index, words, va="center", color=FOOLED, size=9, parse_math=False
             )
-            names.append(name)
             continue
         colour = CHOSEN if row["rank"] == 1 else BASELINE
         ax.plot((row.low, row.high), (index, index), color=colour, lw=2.5)
         ax.plot(row.accuracy, index, "o", color=colour, clip_on=False)
         ax.text(row.high + 0.015, index, f"{row.accuracy:.1%}", va="center")
-        names.append(f"{name}   {'=' * bool(shared[index])}{row['rank']}")
+        names[index] += f"   {'=' * bool(shared[index])}{row['rank']}"
 
     ax.set_yticks(range(len(shown)), names, parse_math=False)
     rules = board.iloc[0]
@@ -46,7 +47,7 @@ def leaderboard(board: pd.DataFrame) -> Picture:
     )
     ax.set_xlabel(
         f"accuracy under the audit, an upper bound; {threat}\n"
-        f"rank: 1 + the entries that are clearly ahead, image by image{more}"
+        f"entries that share a rank (=) are too close to tell apart{more}"
     )
     percent(ax.xaxis)
     return picture
