@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from teachkit import attacks, losses
 from teachkit._support.checks import quietly
 from teachkit._support.nets import evaluating, forward
-from teachkit.attacks.ball import Bounds
+from teachkit._support.vectors import Bounds
 from teachkit.attacks.goals import Loss
 from teachkit.certify import intervals
 from teachkit.certify._layers import steps_of
@@ -54,16 +54,35 @@ class OnLogits:
 
 
 @dataclass
+class Stacked:
+    """A loss for each net of a stack: (model, x, y) → (K,)."""
+
+    # For each function (logits, y, alpha) → loss: a (K,) mask of the nets that use it.
+    users: dict[Callable[..., Tensor], Tensor]
+    alphas: Tensor  # (K,)
+
+    def __call__(self, model: nn.Module, x: Tensor, y: Tensor) -> Tensor:
+        self.logits = forward(model, x)
+        logits = self.logits.unflatten(0, (len(self.alphas), -1))
+        y = y.view(len(self.alphas), -1)
+        result = torch.zeros_like(self.alphas)
+        for loss, mask in self.users.items():
+            values = torch.func.vmap(loss)(logits, y, self.alphas)
+            result = torch.where(mask, values, result)
+        return result
+
+
+@dataclass
 class Adversarial:
     """Madry et al.'s saddle point: min over the weights of max over ‖δ‖∞ ≤ ε.
 
-    PGD climbs cross-entropy for the inner maximum. `outer` is minimised at the inputs
+    PGD on cross-entropy finds the inner maximum. `outer` is minimised at the inputs
     that it finds. ε rises from 0 over the share `ramp` of the run.
     """
 
     outer: Objective
     eps: float
-    steps: int = 10  # 1 means FGSM: a step of ε from the input itself
+    steps: int = 10  # 1, with no step size, means FGSM
     step_size: float | None = None  # at the full ε; by default 2.5·ε/steps
     ramp: float = 0.3
     bounds: Bounds = (0.0, 1.0)
@@ -85,7 +104,7 @@ class Adversarial:
         self, model: nn.Module, x: Tensor, y: Tensor, loss: Loss = "ce"
     ) -> Tensor:
         eps = self.strength * self.eps
-        if self.steps == 1 and loss == "ce":
+        if self.steps == 1 and self.step_size is None and loss == "ce":
             return attacks.fgsm(model, x, y, eps=eps, bounds=self.bounds).adversarial
         return attacks.pgd(
             model,
@@ -110,7 +129,7 @@ class Trades(Adversarial):
     beta: float = 1.0
 
     def __call__(self, model: nn.Module, x: Tensor, y: Tensor) -> Tensor:
-        with evaluating(model), quietly():  # at x itself the KL has no slope, as is due
+        with evaluating(model), quietly():  # at x itself the KL has no gradient
             fixed = model(x)
             worst = self.worst_case(model, x, y, lambda logits, _: kl(fixed, logits))
         loss = self.outer(model, x, y)

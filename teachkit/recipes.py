@@ -7,33 +7,30 @@ from functools import partial
 from typing import Any
 
 import torch
-from torch import nn
+import torch.nn.functional as F
+from torch import Tensor, nn
 
 from teachkit import imagenet, losses, theory
 from teachkit._support import checks
-from teachkit.attacks.ball import Bounds
+from teachkit._support.vectors import Bounds
 from teachkit.datasets import Dataset
 from teachkit.models import MLP, ConvNet, IntervalNet, LeNet5, ResNet18, ShallowNet
 from teachkit.objectives import (
     Adversarial,
     Certified,
-    CrossEntropy,
-    EntropyBonus,
     Objective,
     OnLogits,
+    Stacked,
     Trades,
 )
 
-LOSSES: dict[str, Callable[["Recipe"], Objective]] = {
-    "ce": lambda recipe: CrossEntropy(),
-    "entropy": lambda recipe: EntropyBonus(recipe.alpha),
-    "smoothing": lambda recipe: OnLogits(
-        partial(losses.smoothing_loss, alpha=recipe.alpha)
-    ),
-    "gce": lambda recipe: OnLogits(losses.gce_loss),
-    "objective11": lambda recipe: OnLogits(losses.objective11_loss),
-    "trades": lambda recipe: CrossEntropy(),  # its first term
-    "certified": lambda recipe: CrossEntropy(),  # likewise
+# The losses that need only the logits: (logits, y, alpha) → one number.
+FORMULAS: dict[str, Callable[..., Tensor]] = {
+    "ce": lambda logits, y, alpha: F.cross_entropy(logits, y),
+    "entropy": losses.entropy_loss,
+    "smoothing": losses.smoothing_loss,
+    "gce": lambda logits, y, alpha: losses.gce_loss(logits, y),
+    "objective11": lambda logits, y, alpha: losses.objective11_loss(logits, y),
 }
 LOSS_NAMES = {
     "ce": "cross-entropy",
@@ -57,10 +54,39 @@ SCHEDULES: dict[str, Callable[[float], float]] = {
     "steps": lambda done: 0.1 ** ((done >= 135 / 240) + (done >= 185 / 240)),
 }
 CHOICES = {
-    "loss": tuple(LOSSES),
+    "loss": tuple(LOSS_NAMES),
     "optimizer": ("sgd", "adam", "adamw"),
     "schedule": tuple(SCHEDULES),
     "architecture": ("lenet5", *FOR_DIGITS, "resnet18", "pretrained", "mlp"),
+}
+USUAL: dict[str, dict[str, Any]] = {
+    "mnist": {},
+    # So few images need Adam to get anywhere in seconds.
+    "digits": {"optimizer": "adam", "learning_rate": 0.002, "epochs": 10},
+    # The entropy paper's recipe for CIFAR, shortened.
+    "images": {
+        "architecture": "resnet18",
+        "epochs": 12,
+        "batch_size": 128,
+        "learning_rate": 0.1,
+        "schedule": "steps",
+        "weight_decay": 5e-4,
+        "augment": True,
+    },
+    "pretrained": {
+        "epochs": 5,
+        "optimizer": "adamw",
+        "learning_rate": 0.002,
+        "schedule": "one-cycle",
+        "weight_decay": 0.05,
+    },
+    "certified": {
+        "architecture": "intervalnet",
+        "epochs": 10,
+        "optimizer": "adam",
+        "learning_rate": 0.002,
+        "schedule": "cosine",
+    },
 }
 
 
@@ -83,10 +109,11 @@ class Recipe:
     learning_rate: float = 0.01
     schedule: str = "constant"
     weight_decay: float = 0.0
-    augment: bool = False  # random crops and flips
+    augment: bool = False  # random crops
+    mirror: bool = False  # with `augment`, half of the images are also mirrored
     seed: int = 0
     eps: float = 0.0  # above 0, train on PGD's worst case in this L∞ ball
-    attack_steps: int = 10  # 1 means FGSM: a step of ε from the input itself
+    attack_steps: int = 10  # 1, with no step size, means FGSM
     attack_step_size: float | None = None  # at the full ε; by default 2.5·ε/steps
     # ε rises from 0 over this share of the run; at full ε from the start LeNet-5
     # collapses.
@@ -125,44 +152,19 @@ class Recipe:
 
     @classmethod
     def for_data(cls, name: str, **changes: Any) -> "Recipe":
-        """The usual recipe for a data set.
+        """The usual recipe for a data set, with these changes.
 
-        Any but the two sets of digits gets the paper's CIFAR one, shortened. The
-        pretrained net has one of its own.
+        Only CIFAR's images are mirrored: a digit or a letter would change its class.
         """
+        usual: dict[str, Any]
+        digits = name in ("mnist", "digits")
         if changes.get("architecture") == "pretrained":
-            usual = cls(
-                epochs=5,
-                optimizer="adamw",
-                learning_rate=0.002,
-                schedule="one-cycle",
-                weight_decay=0.05,
-                augment=name not in ("mnist", "digits"),
-            )
-            return replace(usual, **changes)
-        if name in ("mnist", "digits") and changes.get("loss") == "certified":
-            usual = cls(
-                architecture="intervalnet",
-                epochs=10,
-                optimizer="adam",
-                learning_rate=0.002,
-                schedule="cosine",
-            )
-            return replace(usual, **changes)
-        if name == "mnist":
-            return cls(**changes)
-        if name == "digits":  # so few need Adam to get anywhere in seconds
-            return replace(
-                cls(optimizer="adam", learning_rate=0.002, epochs=10), **changes
-            )
-        usual = cls(
-            architecture="resnet18",
-            epochs=12,
-            batch_size=128,
-            learning_rate=0.1,
-            schedule="steps",
-        )
-        return replace(replace(usual, weight_decay=5e-4, augment=True), **changes)
+            usual = USUAL["pretrained"] | {"augment": not digits}
+        elif digits and changes.get("loss") == "certified":
+            usual = USUAL["certified"]
+        else:
+            usual = USUAL[name if digits else "images"]
+        return cls(**usual | {"mirror": name in ("cifar10", "cifar100")} | changes)
 
     @property
     def label(self) -> str:
@@ -190,16 +192,18 @@ class Recipe:
         return replace(self, loss="ce", alpha=1.0, beta=1.0, eps=0.0)
 
     def objective(self, own: Objective | None, bounds: Bounds) -> Objective:
-        """The recipe's loss, or one's `own` in its place; above ε = 0, under PGD."""
-        outer = LOSSES[self.loss](self) if own is None else own
-        if self.eps == 0:
-            return outer
+        """What is minimised. One's `own` objective replaces the loss on the logits.
+
+        TRADES and certified training add a term of their own to cross-entropy.
+        """
+        formula = partial(FORMULAS.get(self.loss, FORMULAS["ce"]), alpha=self.alpha)
+        outer = OnLogits(formula) if own is None else own
+        search = self.eps, self.attack_steps, self.attack_step_size, self.ramp, bounds
         if self.loss == "certified":
             return Certified(outer, self.eps, self.ramp, bounds)
-        search = self.eps, self.attack_steps, self.attack_step_size, self.ramp, bounds
         if self.loss == "trades":
             return Trades(outer, *search, beta=self.beta)
-        return Adversarial(outer, *search)
+        return Adversarial(outer, *search) if self.eps else outer
 
     def new_model(self, data: Dataset) -> nn.Module:
         if self.architecture == "mlp":
@@ -224,9 +228,12 @@ class Recipe:
             return kind(data.n_classes, self.width, seed=self.seed)
         return LeNet5(data.n_classes, seed=self.seed)
 
-    def new_optimizer(self, model: nn.Module) -> torch.optim.Optimizer:
+    def new_optimizer(
+        self, model: nn.Module, rate: Tensor | None = None
+    ) -> torch.optim.Optimizer:
+        """It reads the learning rate from the tensor `rate` at each step, if given."""
         options: dict[str, Any] = {
-            "lr": self.learning_rate,
+            "lr": self.learning_rate if rate is None else rate,
             "weight_decay": self.weight_decay,
             "fused": True,
         }
@@ -239,3 +246,15 @@ class Recipe:
     def rate_at(self, done: float) -> float:
         """The learning rate, once that share of the run is done."""
         return self.learning_rate * SCHEDULES[self.schedule](done)
+
+
+def stacked_objective(recipes: list[Recipe], device: torch.device) -> Objective:
+    """The recipes' losses for a stack of their nets, with each net's α in a tensor."""
+
+    names = [recipe.loss for recipe in recipes]
+    users = {
+        FORMULAS[name]: torch.tensor([each == name for each in names], device=device)
+        for name in names
+    }
+    alphas = [float(recipe.alpha) for recipe in recipes]
+    return Stacked(users, torch.tensor(alphas, device=device))

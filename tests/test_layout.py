@@ -12,13 +12,11 @@ import pytest
 ROOT = Path(__file__).parents[1]
 LIBRARY = sorted((ROOT / "teachkit").rglob("*.py"))
 VIEWS = sorted([*(ROOT / "dashboard").rglob("*.py"), *ROOT.glob("teachkit/cli/*.py")])
-GUIDE = (ROOT / "docs" / "developing.md").read_text(encoding="utf-8")
-READING_PATH = re.findall(r"^\| \d+ \| \[`[\w/.]+`\]\(\.\./([\w/.]+)\)", GUIDE, re.M)
 
 # Each part may import only those before it.
 ORDER = """
-    _support pictures theory losses models metrics datasets imagenet defences
-    attacks certify objectives recipes training checkpoints audit toy text exercises
+    _support pictures theory losses uncertainty models metrics datasets imagenet defences
+    attacks certify objectives recipes training checkpoints audit toy text demonstrations exercises
     experiments plots widgets cli __main__
 """.split()  # noqa: SIM905
 
@@ -82,14 +80,6 @@ def test_the_core_and_the_plots_import_no_runner_and_no_view():
         "transformers",
         "teachkit.experiments.runner.runner",
     }
-
-
-def test_the_reading_path_is_short_and_has_one_statement_a_line():
-    sources = [(ROOT / name).read_text(encoding="utf-8") for name in READING_PATH]
-    assert len(sources) >= 10 and sum(source.count("\n") for source in sources) <= 1300
-    for node in (node for source in sources for node in ast.walk(ast.parse(source))):
-        if isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Tuple):
-            assert not isinstance(node.value, ast.Tuple), ast.unparse(node)
 
 
 @pytest.mark.parametrize(

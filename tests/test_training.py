@@ -11,8 +11,8 @@ from torch import nn
 from helpers import Function, linear
 from teachkit import attacks, datasets, losses, metrics, models, theory
 from teachkit._support import devices
-from teachkit._support.batches import crop_and_flip
-from teachkit.recipes import LOSSES, SCHEDULES
+from teachkit._support.batches import Batches
+from teachkit.recipes import LOSS_NAMES, SCHEDULES
 from teachkit.training import Recipe, train
 
 SHORT = Recipe.for_data("digits", samples=320, epochs=2)
@@ -102,7 +102,7 @@ def test_a_resumed_run_equals_an_uninterrupted_one(digits, tmp_path, changes):
     )
 
 
-@pytest.mark.parametrize("loss", [name for name in LOSSES if name != "certified"])
+@pytest.mark.parametrize("loss", [name for name in LOSS_NAMES if name != "certified"])
 def test_every_loss_trains_on_pgd_with_a_rising_eps(digits, monkeypatch, loss):
     sizes = []
     pgd = attacks.pgd
@@ -175,11 +175,12 @@ def test_the_papers_learning_rate_steps():
     assert rates == pytest.approx([0.1, 0.01, 0.01, 0.001])
 
 
+@pytest.mark.parametrize("mirror", [False, True])
 @pytest.mark.parametrize(
     ("height", "width", "reach"), [(8, 10, 1), (16, 16, 2), (28, 28, 4), (48, 40, 4)]
 )
 def test_crop_and_flip_gives_every_shift_and_mirror_and_nothing_else(
-    height, width, reach
+    height, width, reach, mirror
 ):
     image = torch.rand(1, 2, height, width)
     shifts = range(2 * reach + 1)
@@ -188,10 +189,13 @@ def test_crop_and_flip_gives_every_shift_and_mirror_and_nothing_else(
         for i in shifts
         for j in shifts
     ]
-    expected = torch.stack(crops + [crop.flip(2) for crop in crops])
-    drawn = crop_and_flip(
-        image.expand(3000, -1, -1, -1), torch.Generator().manual_seed(0)
+    expected = torch.stack(crops + [crop.flip(2) for crop in crops if mirror])
+    many = image.expand(3000, -1, -1, -1)
+    batches = Batches(
+        many, torch.zeros(3000), 3000, seeds=[0], crop=True, mirror=mirror
     )
+    batches.shuffle()
+    drawn, _ = batches.take(3000)
     assert {crop.numpy().tobytes() for crop in drawn} == {
         crop.numpy().tobytes() for crop in expected
     }
@@ -235,10 +239,21 @@ def test_a_gpu_that_is_counted_but_cannot_run_is_passed_over_with_the_reason(
 ):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
-    with pytest.warns(UserWarning, match=r"the CPU is used. The cause: \w+"):
+    with pytest.warns(UserWarning, match=r"the CPU is used. The cause: \w+.*cu126"):
         assert devices.pick_device().type == "cpu"
     with pytest.raises(ValueError, match="cannot run"):
         devices.pick_device("cuda")
+
+
+def test_an_nvidia_card_with_the_cpu_build_of_torch_gets_the_line_that_mends_it(
+    monkeypatch,
+):
+    monkeypatch.setattr(devices, "_counts", lambda: {"cpu": 1})
+    monkeypatch.setattr(torch.version, "cuda", None)
+    monkeypatch.setattr("shutil.which", lambda name: None)
+    assert not devices.passed_over()
+    monkeypatch.setattr("shutil.which", lambda name: name)
+    assert "pip install --force-reinstall torch" in devices.passed_over()
 
 
 def test_a_net_that_flattens_with_view_trains_on_colour_crops_and_numpy_settings():

@@ -1,70 +1,83 @@
-"""A run's training data on its device, shuffled and cut into batches."""
-
-import math
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+"""Training data on a device, shuffled and cut into batches."""
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from teachkit._support import checks
-from teachkit._support.nets import evaluating
-
-if TYPE_CHECKING:
-    from teachkit.training import Run
-
 LARGEST_SHIFT = 4  # pixels
 
 
 class Batches:
-    """Each pass over it is one epoch, in a new order."""
+    """A stream of batches for each seed. They are returned one after the other, as one.
 
-    def __init__(self, run: "Run", generator: torch.Generator) -> None:
-        self.recipe = run.recipe
-        self.generator = generator
-        self.x = run.data.x_train[: run.recipe.samples].to(run.device)
-        self.y = run.data.y_train[: run.recipe.samples].to(run.device)
+    `shuffle` draws all of an epoch's random numbers. `take` then uses only tensors
+    that are on the device already.
+    """
 
-        with evaluating(run.model):
-            logits = checks.model_output(run.model(self.x[:2]), len(self.x[:2]))
-        advice = "Every loss here applies its own softmax, so leave the model's out."
-        checks.warn_if_probabilities(logits, advice)
-        count = len(run.data.x_train)
-        checks.class_indices("y_train", run.data.y_train, count, logits.shape[1])
+    def __init__(
+        self,
+        x: Tensor,
+        y: Tensor,
+        batch_size: int,
+        *,
+        seeds: list[int],
+        crop: bool,
+        mirror: bool,
+    ) -> None:
+        if crop and x.ndim != 4:
+            raise ValueError(
+                f"augment needs images of shape (B, C, H, W), not {tuple(x.shape)}"
+            )
+        self.x = x
+        self.y = y
+        self.batch_size = batch_size
+        self.crop = crop
+        self.mirror = mirror
+        self.generators = [torch.Generator().manual_seed(seed) for seed in seeds]
+        self.sizes = [len(batch) for batch in y.split(batch_size)]
+        # BatchNorm can't take a single sample, so that joins the batch before it.
+        if len(self.sizes) > 1 and self.sizes[-1] == 1 < batch_size:
+            self.sizes[-2:] = [batch_size + 1]
+        # By seed and place in the epoch: the row, and its crop's top, left and mirror.
+        shape = len(seeds), len(x), 4 if crop else 1
+        self.plan = torch.zeros(shape, dtype=torch.long, device=x.device)
+        self.taken = torch.zeros((), dtype=torch.long, device=x.device)
 
-    def __len__(self) -> int:
-        return math.ceil(len(self.x) / self.recipe.batch_size)
+    def shuffle(self) -> None:
+        self.plan.copy_(torch.stack([self._draw(each) for each in self.generators]))
+        self.taken.zero_()
 
-    def __iter__(self) -> Iterator[tuple[Tensor, Tensor]]:
-        order = torch.randperm(len(self.x), generator=self.generator)
-        for rows in order.to(self.x.device).split(self.recipe.batch_size):
-            x = self.x[rows]
-            if self.recipe.augment:
-                x = crop_and_flip(x, self.generator)
-            yield x, self.y[rows]
+    def take(self, size: int) -> tuple[Tensor, Tensor]:
+        places = self.taken * self.batch_size + torch.arange(size, device=self.x.device)
+        self.taken += 1
+        rows, *crops = self.plan.index_select(1, places).flatten(0, 1).unbind(1)
+        x = self.x.index_select(0, rows)
+        return cropped(x, *crops) if crops else x, self.y.index_select(0, rows)
+
+    def _draw(self, generator: torch.Generator) -> Tensor:
+        count = len(self.x)
+        columns = [torch.randperm(count, generator=generator)]
+        if self.crop:
+            shifts = 2 * padding_of(self.x) + 1
+            for choices in (shifts, shifts, 2 if self.mirror else 1):
+                columns.append(torch.randint(choices, (count,), generator=generator))
+        return torch.stack(columns, 1)
 
 
-def crop_and_flip(x: Tensor, generator: torch.Generator) -> Tensor:
-    """Shift each image by up to an eighth of its side, and mirror half of them."""
-    if x.ndim != 4:
-        raise ValueError(
-            f"crops and flips need images of shape (B, C, H, W), not {tuple(x.shape)}"
-        )
+def padding_of(images: Tensor) -> int:
+    """A crop shifts an image by up to an eighth of its side."""
+    return min(LARGEST_SHIFT, round(min(images.shape[2:]) / 8))
+
+
+def cropped(x: Tensor, top: Tensor, left: Tensor, mirrored: Tensor) -> Tensor:
+    """Pad each image, and cut its own size out of that, at its own place."""
     count, _, height, width = x.shape
-    padding = min(LARGEST_SHIFT, round(min(height, width) / 8))
-
-    def draw(choices: int) -> Tensor:
-        return torch.randint(choices, (count, 1), generator=generator).to(x.device)
-
-    top = draw(2 * padding + 1)
-    left = draw(2 * padding + 1)
-    mirrored = draw(2) == 1
-
     across = torch.arange(width, device=x.device)
-    columns = left + torch.where(mirrored, across.flip(0), across)
-    rows = top + torch.arange(height, device=x.device)
+    across = torch.where(mirrored[:, None] == 1, across.flip(0), across)
+    columns = left[:, None] + across
+    rows = top[:, None] + torch.arange(height, device=x.device)
     images = torch.arange(count, device=x.device)
-    padded = F.pad(x, [padding] * 4)
+    padded = F.pad(x, [padding_of(x)] * 4)
     crops = padded[images[:, None, None], :, rows[:, :, None], columns[:, None]]
-    return crops.permute(0, 3, 1, 2).contiguous()
+    # With one channel, .contiguous() would keep strides that break a model's .view.
+    return crops.permute(0, 3, 1, 2).clone(memory_format=torch.contiguous_format)

@@ -3,9 +3,11 @@
 import contextlib
 import functools
 import platform
+import shutil
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import torch
@@ -21,6 +23,10 @@ PRECISION_SWITCHES = (
     _BACKENDS.cuda.matmul,
     _BACKENDS.mkldnn.conv,
     _BACKENDS.mkldnn.matmul,
+)
+REINSTALL = (
+    "pip install --force-reinstall torch torchvision "
+    "--index-url https://download.pytorch.org/whl/"
 )
 _PROBING = threading.Lock()  # two threads on an Apple GPU can end the process
 
@@ -50,12 +56,18 @@ def pick_device(name: str | torch.device = "auto") -> torch.device:
 def passed_over() -> str:
     """Why "auto" does not take a GPU that is there; empty if there is no such GPU."""
     faults = [_fault(kind) for kind, count in _counts().items() if count]
-    return (
-        "This machine's GPU cannot run torch, so the CPU is used. The cause: "
-        f"{faults[0]}"
-        if faults[0]
-        else ""
-    )
+    if faults[0]:
+        return (
+            "This machine's GPU cannot run torch, so the CPU is used. The cause: "
+            f"{faults[0]}. For an NVIDIA card older than the GTX 16 and RTX 20 series, "
+            f"or a driver older than 580, run: {REINSTALL}cu126"
+        )
+    if torch.version.cuda is None and shutil.which("nvidia-smi"):
+        return (
+            "This machine has an NVIDIA card, but its torch was built without CUDA, so "
+            f"the CPU is used. Run: {REINSTALL}cu130"
+        )
+    return ""
 
 
 def _counts() -> dict[str, int]:
@@ -98,6 +110,49 @@ def threads(count: int = ALL_THREADS) -> Iterator[None]:
         torch.set_num_threads(ALL_THREADS)
 
 
+@contextlib.contextmanager
+def workers(count: int) -> Iterator[Callable[..., None]]:
+    """Gives `for_each(work, items, *arguments)`, which shares out torch's threads.
+
+    Small nets are faster side by side, on a core each, than in turn on all the cores.
+    """
+    cores = torch.get_num_threads()
+    share = max(1, cores // count)
+
+    def start() -> None:
+        torch.get_num_threads()  # as in `threads`
+        torch.set_num_threads(share)
+
+    def for_each(work: Callable[..., None], items: Sequence, *arguments: Any) -> None:
+        apply: Any = pool.map if share < cores else map
+        list(apply(lambda item: work(item, *arguments), items))
+
+    try:
+        with ThreadPoolExecutor(min(count, 4 * cores), initializer=start) as pool:
+            yield for_each
+    finally:
+        if share < cores:
+            torch.set_num_threads(cores)
+
+
+@contextlib.contextmanager
+def seeded(
+    device: torch.device, key: tuple[int, ...], *, enabled: bool = True
+) -> Iterator[None]:
+    """In this block `key` decides torch's global random numbers, such as Dropout's."""
+    if not enabled:
+        yield
+        return
+    gpus = [device] if device.type in ("cuda", "mps") else []
+    with torch.random.fork_rng(gpus, device_type=device.type if gpus else "cpu"):
+        seed = hash(key) % 2**63
+        torch.default_generator.manual_seed(seed)
+        for gpu in gpus:
+            state = torch.Generator(gpu).manual_seed(seed).get_state()
+            torch.get_device_module(gpu).set_rng_state(state, gpu)
+        yield
+
+
 def mixed_precision(device: torch.device, on_a_cpu_too: bool = False) -> torch.autocast:
     """bfloat16 on the NVIDIA cards that have it (2020 onwards), or on such a CPU.
 
@@ -108,7 +163,9 @@ def mixed_precision(device: torch.device, on_a_cpu_too: bool = False) -> torch.a
     else:
         has_it = torch.cpu.get_capabilities().get("avx512_bf16", False)
         fast = device.type == "cpu" and on_a_cpu_too and has_it
-    return torch.autocast(device.type if fast else "cpu", torch.bfloat16, enabled=fast)
+    kind = device.type if fast else "cpu"
+    # A CUDA graph must not replay a cached copy of the weights.
+    return torch.autocast(kind, torch.bfloat16, enabled=fast, cache_enabled=False)
 
 
 class _FullPrecision:

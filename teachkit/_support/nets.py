@@ -1,5 +1,6 @@
 """Making and running a net without side effects on the caller."""
 
+import copy
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -9,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from teachkit._support import checks, devices
+from teachkit._support.logits import are_probabilities
 
 
 @contextmanager
@@ -30,6 +32,57 @@ def forward(model: nn.Module, x: Tensor) -> Tensor:
     with devices.mixed_precision(x.device, on_a_cpu_too):
         logits = checks.model_output(model(x), len(x))
     return logits.to(x.dtype)
+
+
+def check_classifier(model: nn.Module, x: Tensor, y: Tensor, *, logits: bool) -> None:
+    """Before training: on these inputs, does the model score every class in `y`?"""
+    with evaluating(model):
+        output = model(x.clone(memory_format=torch.contiguous_format))
+    output = checks.model_output(output, len(x))
+    if logits and are_probabilities(output):
+        raise ValueError(
+            "the model returns probabilities, but every loss here applies its own "
+            "softmax: leave the model's out"
+        )
+    checks.class_indices("y_train", y, len(y), output.shape[1])
+
+
+class Stack(nn.Module):
+    """K nets of one architecture as one model, which a GPU runs in one pass.
+
+    It maps K batches, one after the other, to their logits. The nets' own weights
+    become views of the stack's, so training the stack trains them.
+    """
+
+    def __init__(self, models: list[nn.Module]) -> None:
+        super().__init__()
+        self.count = len(models)
+        self.template = [copy.deepcopy(models[0]).to("meta")]  # in a list: no submodule
+        weights, buffers = torch.func.stack_module_state(models)
+        self.names = [*weights, *buffers]
+        for index, (name, stacked) in enumerate((weights | buffers).items()):
+            if name in weights:
+                setattr(self, str(index), nn.Parameter(stacked, stacked.requires_grad))
+            else:
+                self.register_buffer(str(index), stacked)
+            for model, row in zip(models, stacked.detach(), strict=True):
+                model.state_dict(keep_vars=True)[name].data = row
+
+    def forward(self, x: Tensor) -> Tensor:
+        def one_net(state: dict[str, Tensor], batch: Tensor) -> Tensor:
+            return torch.func.functional_call(self.template[0], state, batch)
+
+        state = {name: getattr(self, str(i)) for i, name in enumerate(self.names)}
+        batches = x.unflatten(0, (self.count, -1))
+        return torch.func.vmap(one_net)(state, batches).flatten(0, 1)
+
+
+def standalone(model: nn.Module) -> nn.Module:
+    """The model without gradients, and with weights that no stack shares."""
+    model.zero_grad()
+    for tensor in (*model.parameters(), *model.buffers()):
+        tensor.data = tensor.data.clone()
+    return model
 
 
 class Convolutional(nn.Module):

@@ -179,6 +179,6 @@ def test_a_fault_planted_in_an_attack_is_caught(cause, lenet, few, monkeypatch):
 
 
 def test_a_fault_planted_in_training_is_caught(few, monkeypatch):
-    monkeypatch.setattr(batches, "crop_and_flip", lambda x, generator: x.cpu())
+    monkeypatch.setattr(batches, "cropped", lambda x, *places: x.cpu())
     with pytest.raises(RuntimeError, match="two devices"):
         training.train(few, recipe(augment=True), device="standin")
