@@ -1,5 +1,5 @@
 """Run the lessons and store their outputs, with a still figure in place of each widget,
-so that GitHub shows them. Mark their slides.
+so that GitHub and the static site show them.
 
 python scripts/refresh_notebooks.py notebooks/*.ipynb
 """
@@ -8,7 +8,6 @@ import sys
 import time
 
 import nbformat
-import slide_marks
 from nbclient import NotebookClient
 
 from teachkit._support.handouts import keep_stills
@@ -22,9 +21,7 @@ for path in sys.argv[1:]:
     notebook.metadata = {
         "kernelspec": notebook.metadata.kernelspec,
         "language_info": {"name": "python"},
-        "rise": {"scroll": True, "transition": "none"},
     }
-    slide_marks.mark(notebook.cells)
     keep_stills({"type": "notebook", "content": notebook})
     nbformat.write(notebook, path)
     print(f"{path}: {time.perf_counter() - started:.0f} s")

@@ -1,4 +1,4 @@
-"""Each lesson as a page to read and as slides, from the outputs that it has stored."""
+"""Each lesson as a page to read, from the outputs that it has stored."""
 
 import base64
 import html
@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from pygments import highlight
 from pygments.formatters import HtmlFormatter
@@ -17,31 +18,22 @@ from teachkit._support import handouts, paths
 
 DASHBOARD = re.compile(r"\(http://127\.0\.0\.1:8501/(\w*)([^)]*)\)")
 FOLD = re.compile(r"</?details>|<summary>.*?</summary>")
-KEYS = '<script src="assets/slides.js"></script>'
+HEADING = re.compile(r"#+ (.*)")
 
 
 def lessons() -> Iterator[File]:
-    rows = []
+    index = (
+        "The figures are stills. Running a lesson needs [the live kit](live.html).\n"
+    )
     for path in sorted(paths.bundled("notebooks").glob("*.ipynb")):
         cells = handouts.without_solutions(path).cells
-        title = cells[0].source.splitlines()[0].removeprefix("# ")
+        heading = HEADING.match(cells[0].source) if cells else None
+        title = heading[1] if heading else path.stem
         yield from _store_figures(path, cells)
-        slides = _slides(cells)
-        reading = "".join(_to_read(slides))
-        showing = "".join(_to_show(slide) for slide in slides) + KEYS
-        yield f"{path.stem}.html", markup.page("lessons", title, reading, "prose")
-        yield (
-            f"{path.stem}-slides.html",
-            markup.page("lessons", title, showing, "slides"),
-        )
-        rows.append(
-            f"| [{title}]({path.stem}.html) | [slides]({path.stem}-slides.html) |"
-        )
-    words = (
-        "The figures are stills. Running a lesson needs [the live kit](live.html).\n\n"
-        "| to read | to present |\n| --- | --- |\n"
-    )
-    body = markup.markdown(words + "\n".join(rows))
+        body = _with_answers_folded(cells)
+        yield f"{path.stem}.html", markup.page("lessons", title, body, "prose")
+        index += f"\n[{title}]({quote(path.stem)}.html)\n"
+    body = markup.markdown(index)
     yield "lessons.html", markup.page("lessons", "Lessons", body, "prose")
 
 
@@ -65,40 +57,28 @@ def _store_figures(path: Path, cells: list[Any]) -> Iterator[File]:
                 yield output.file, base64.b64decode(png)
 
 
-def _slides(cells: list[Any]) -> list[list[Any]]:
-    """The cells, grouped as the notebook's own slide marks say."""
-    slides: list[list[Any]] = []
+def _with_answers_folded(cells: list[Any]) -> str:
+    """The code after a Predict, and its answer, are shown only on a click."""
+    page = ""
+    folding = False
     for cell in cells:
-        if cell.metadata.slideshow.slide_type == "slide":
-            slides.append([])
-        slides[-1].append(cell)
-    return slides
+        is_prose = cell.cell_type == "markdown"
+        if folding and is_prose and "answer" not in cell.metadata.get("tags", []):
+            page += "</details>"
+            folding = False
+        page += _cell(cell)
+        if is_prose and "**Predict:**" in cell.source:
+            page += "<details><summary>Show the answer</summary>"
+            folding = True
+    return page + "</details>" * folding
 
 
-def _to_read(slides: list[list[Any]]) -> Iterator[str]:
-    """What follows a Predict is folded away."""
-    asked = False
-    for slide in slides:
-        body = "".join(_cell(cell, fold_code=False) for cell in slide)
-        fold = f"<details><summary>Show the answer</summary>{body}</details>"
-        yield fold if asked else body
-        asked = "**Predict" in slide[-1].source
-
-
-def _to_show(slide: list[Any]) -> str:
-    cells = [cell for cell in slide if cell.metadata.slideshow.slide_type != "skip"]
-    body = "".join(_cell(cell, fold_code=True) for cell in cells)
-    return f"<section hidden><div>{body}</div></section>"
-
-
-def _cell(cell: Any, fold_code: bool) -> str:
+def _cell(cell: Any) -> str:
     if cell.cell_type == "markdown":
         words = DASHBOARD.sub(_link, FOLD.sub("", cell.source))
         return markup.markdown(words.replace(".ipynb)", ".html)"))
     code = highlight(cell.source, PythonLexer(), HtmlFormatter())
-    if fold_code and (cell.outputs or "import " in cell.source):
-        code = f'<details class="code"><summary>code</summary>{code}</details>'
-    return code + "".join(map(_output, cell.outputs))
+    return code + "".join(map(_output, cell.get("outputs", [])))
 
 
 def _output(output: Any) -> str:
@@ -109,7 +89,7 @@ def _output(output: Any) -> str:
         return f'<div class="scrolls">{data["text/html"]}</div>'
     if output.get("name") == "stderr":  # progress bars
         return ""
-    return f"<pre>{html.escape(output.get('text') or data['text/plain'])}</pre>"
+    return f"<pre>{html.escape(output.get('text') or data.get('text/plain', ''))}</pre>"
 
 
 def _link(found: re.Match[str]) -> str:

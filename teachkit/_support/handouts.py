@@ -28,11 +28,15 @@ def usual_folder(solutions: bool) -> Path:
     for folder in (here, *here.parents):
         if folder.name in (LESSONS, SOLUTIONS):
             return folder.with_name(name)
+    return Path(name)
+
+
+def holds_a_lesson(folder: Path) -> bool:
+    """Whether a copy of a lesson is there. The kit's originals do not count."""
     originals = paths.bundled("notebooks")
-    renamed = here.resolve() != originals and any(
-        (here / lesson.name).exists() for lesson in originals.glob("*.ipynb")
+    return folder.resolve() != originals and any(
+        (folder / lesson.name).exists() for lesson in originals.glob("*.ipynb")
     )
-    return here if renamed and not solutions else Path(name)
 
 
 def copy_notebooks(folder: Path, solutions: bool) -> dict[Path, bool]:
@@ -45,9 +49,8 @@ def copy_notebooks(folder: Path, solutions: bool) -> dict[Path, bool]:
         copy = folder / source.name
         copied[copy] = not copy.exists()
         if copied[copy]:
-            paths.write_atomically(
-                copy, source.read_bytes() if solutions else _for_students(source)
-            )
+            content = source.read_bytes() if solutions else _for_students(source)
+            paths.write_files({copy: content})
     return copied
 
 
@@ -71,7 +74,8 @@ def without_solutions(source: Path) -> nbformat.NotebookNode:
     notebook = nbformat.read(source, as_version=4)
     notebook.cells = [cell for cell in notebook.cells if HIDDEN not in cell.source]
     for cell in notebook.cells:
-        if cell.metadata.pop("nbgrader", None):
+        cell.metadata.pop("nbgrader", None)
+        if cell.cell_type == "code" and SOLUTION.search(cell.source):
             cell.update(source=SOLUTION.sub(BLANK, cell.source), outputs=[])
     return notebook
 

@@ -8,13 +8,11 @@ from pathlib import Path
 import nbformat
 import pytest
 
-from teachkit import plots
-from teachkit.plots import widgets
+import course
+from teachkit import plots, widgets
 
 ROOT = Path(__file__).parents[2]
-LESSONS = pytest.mark.parametrize(
-    "path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem
-)
+LESSONS = pytest.mark.parametrize("path", course.LESSONS, ids=lambda path: path.stem)
 
 
 @LESSONS
@@ -46,21 +44,19 @@ def test_it_has_the_parts_of_a_lesson(path):
 
 
 @LESSONS
-def test_a_predict_ends_its_slide_and_its_answer_is_folded_on_the_next(path):
+def test_a_predict_ends_its_cell_and_its_answer_is_folded(path):
     cells = nbformat.read(path, as_version=4).cells
-    kinds = [cell.metadata.slideshow.slide_type for cell in cells]
     asked = [i for i, cell in enumerate(cells) if "**Predict:**" in cell.source]
     folded = [i for i, cell in enumerate(cells) if cell.source.startswith("<details>")]
-    assert kinds[0] == "slide"
     for question, answer in zip(asked, folded, strict=True):
         assert "**Predict:**" in cells[question].source.split("\n\n")[-1]
-        assert kinds[question + 1 : answer + 1] == ["slide"] + ["-"] * (
-            answer - question - 1
-        )
+        assert "answer" in cells[answer].metadata.tags
         for cell in cells[question + 1 : answer]:
             assert cell.cell_type == "code" and "assert" not in cell.source
         if (check := cells[answer + 1]).cell_type == "code":
-            assert check.metadata.jupyter.source_hidden
+            assert (
+                check.metadata.jupyter.source_hidden and "answer" in check.metadata.tags
+            )
             assert check.source.startswith("# The answer, checked.\n")
 
 
