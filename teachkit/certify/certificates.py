@@ -149,3 +149,10 @@ def _decided(
                 adversarial[row] = point[0]
                 undecided[row] = False
     return replace(found, margin=margin, adversarial=adversarial, undecided=undecided)
+
+
+def worst_margins(
+    model: nn.Module, x: Tensor, y: Tensor, eps: float, bounds: Bounds
+) -> Tensor:
+    """For training: (B, N) interval bounds on z_y − z_j, with 0 at the true class."""
+    return intervals.margins(steps_of(model), intervals.around(x, eps, bounds), y)

@@ -1,7 +1,7 @@
 """Randomised smoothing (Cohen, Rosenfeld and Kolter, 2019), for any model.
 
 The smoothed classifier gives the answer that the model gives most often under Gaussian
-noise. If that answer has the chance p > ½, it stays the same within σ·Φ⁻¹(p) in L2.
+noise. If that answer has a probability p > ½, it is the same within σ·Φ⁻¹(p) in L2.
 """
 
 from dataclasses import dataclass
@@ -10,11 +10,11 @@ import torch
 from scipy import stats
 from torch import Tensor, nn
 
-from teachkit._support import checks
-from teachkit.attacks._task import Task, attacking
+from teachkit._support import checks, inputs
+from teachkit._support.nets import evaluating
 
 ABSTAINS = -1
-CHOOSING = 100  # draws that pick the class; fresh ones then bound its chance
+CHOOSING = 100  # draws that pick the class; fresh ones then bound its probability
 VALUES_AT_ONCE = 2**18
 
 
@@ -39,7 +39,7 @@ def smooth(
     risk: float = 0.001,
     seed: int = 0,
 ) -> Smoothed:
-    """Each radius is too large with a chance of at most `risk`.
+    """Each radius is too large with a probability of at most `risk`.
 
     It is about the smoothed classifier, and not about the model itself. The noise is
     not clipped, so train the model with the same noise.
@@ -48,26 +48,31 @@ def smooth(
     checks.sizes(sigma=sigma)
     if sigma == 0 or not 0 < risk < 1:
         raise ValueError("sigma must be above 0, and risk between 0 and 1")
-    with attacking(model, x, y, None, seed=seed) as task:
-        radius = task.x.new_zeros(len(task))
-        predictions = torch.full_like(task.y, ABSTAINS)
-        for row in task.rows():
-            answer = answers(task, row, sigma, CHOOSING).bincount().argmax()
-            votes = int((answers(task, row, sigma, draws) == answer).sum())
-            # Clopper and Pearson's lower bound on the answer's chance.
+    generator = torch.Generator().manual_seed(seed)
+    samples, y = inputs.checked(model, x, y, None)
+    radius = torch.zeros(len(x), dtype=x.dtype)
+    predictions = torch.full((len(x),), ABSTAINS)
+    with evaluating(model):
+        logits_of, _ = inputs.classifier(model, samples)
+
+        def answers(sample: Tensor, count: int) -> Tensor:
+            """The model's answers for that many noisy copies of the sample."""
+            found = []
+            copies = sample.expand(count, *sample.shape)
+            for part in copies.split(max(1, VALUES_AT_ONCE // sample.numel())):
+                noise = torch.randn(part.shape, generator=generator).to(part)
+                logits = logits_of(part + sigma * noise)
+                checks.no_nan(logits)
+                found.append(logits.argmax(1).cpu())
+            return torch.cat(found)
+
+        for row, sample in enumerate(samples):
+            answer = answers(sample, CHOOSING).bincount().argmax()
+            votes = int((answers(sample, draws) == answer).sum())
+            # Clopper and Pearson's lower bound on the answer's probability.
             p = stats.beta.ppf(risk, votes, draws - votes + 1) if votes else 0
             if p > 0.5:
                 predictions[row] = answer
                 radius[row] = sigma * stats.norm.ppf(p)
-        return Smoothed(radius * (predictions == task.y), predictions)
-
-
-def answers(task: Task, row: Tensor, sigma: float, draws: int) -> Tensor:
-    """The model's answers for that many noisy copies of one sample."""
-    found = []
-    for rows in row.expand(draws).split(max(1, VALUES_AT_ONCE // task.x[0].numel())):
-        copies = task[rows]
-        logits = copies.logits(copies.x + sigma * copies.normal())
-        checks.no_nan(logits)
-        found.append(logits.argmax(1))
-    return torch.cat(found)
+    radius *= predictions == y.cpu()
+    return Smoothed(radius.to(x.device), predictions.to(x.device))
