@@ -12,13 +12,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from teachkit import attacks, losses
+from teachkit import attacks, certify, losses
 from teachkit._support.checks import quietly
 from teachkit._support.nets import evaluating, forward
 from teachkit._support.vectors import Bounds
 from teachkit.attacks.goals import Loss
-from teachkit.certify import intervals
-from teachkit.certify._layers import steps_of
 
 Objective = Callable[[nn.Module, Tensor, Tensor], Tensor]
 
@@ -157,8 +155,9 @@ class Certified:
             self.outer.before_step(done, generator)
 
     def __call__(self, model: nn.Module, x: Tensor, y: Tensor) -> Tensor:
-        box = intervals.around(x, self.strength * self.eps, self.bounds)
-        worst = -intervals.margins(steps_of(model), box, y)  # 0 at the true class
+        eps = self.strength * self.eps
+        # These logits are 0 at the true class.
+        worst = -certify.worst_margins(model, x, y, eps, self.bounds)
         loss = self.outer(model, x, y)
         self.logits = getattr(self.outer, "logits", None)
         kappa = 1 - self.strength / 2

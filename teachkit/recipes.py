@@ -50,6 +50,7 @@ SCHEDULES: dict[str, Callable[[float], float]] = {
     "cosine": lambda done: (1 + math.cos(math.pi * done)) / 2,
     # A straight line up, and a longer one down.
     "one-cycle": lambda done: min((done + 0.01) / 0.16, (1 - done) / 0.85),
+    "triangle": lambda done: min((done + 1e-3) / 0.4, (1 - done) / 0.6),  # Wong's
     # The entropy paper's, for CIFAR.
     "steps": lambda done: 0.1 ** ((done >= 135 / 240) + (done >= 185 / 240)),
 }

@@ -15,9 +15,9 @@ VIEWS = sorted([*(ROOT / "dashboard").rglob("*.py"), *ROOT.glob("teachkit/cli/*.
 
 # Each part may import only those before it.
 ORDER = """
-    _support pictures theory losses uncertainty models metrics datasets imagenet defences
-    attacks certify objectives recipes training checkpoints audit toy text demonstrations exercises
-    experiments plots widgets cli __main__
+    _support pictures theory losses uncertainty models metrics datasets imagenet
+    defences attacks certify objectives recipes training checkpoints audit toy text
+    planes alpha_row demonstrations exercises experiments plots widgets cli __main__
 """.split()  # noqa: SIM905
 
 
