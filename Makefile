@@ -23,7 +23,7 @@ integration: .venv/for-dev
 	$(PYTEST) tests -m integration $(ARGS)
 
 lessons: .venv/for-dev
-	$(PYTEST) $(or $(ARGS),notebooks)
+	$(PYTEST) $(or $(wildcard $(ARGS)),notebooks $(if $(ARGS),-k "$(ARGS)"))
 
 quick: .venv/for-dev
 	$(PYTEST) tests -m "not slow and not integration" $(ARGS)

@@ -46,7 +46,8 @@ class Checkpoint:
     def recipe(self) -> Recipe:
         if "recipe" not in self.info:
             raise ValueError("a plain state_dict does not say how it was trained")
-        return Recipe(**self.info["recipe"])
+        stored = self.info["recipe"]  # before format 3, `augment` always mirrored
+        return Recipe(**{"mirror": stored.get("augment", False)} | stored)
 
     @property
     def label(self) -> str:

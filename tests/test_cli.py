@@ -62,7 +62,7 @@ def test_train_under_cp1252_with_a_chinese_home_folder(tmp_path):
 def test_a_checkpoints_command_makes_it_again(tmp_path):
     options = (
         "--loss smoothing --alpha 2 --samples 100 --epochs 1 --eps 0.1 "
-        "--attack-steps 2 --augment --device cpu"
+        "--attack-steps 2 --augment --mirror --device cpu"
     )
     call("train", *options.split(), "--from", "mnist-ce", "--out", tmp_path / "first")
     command = (
@@ -97,6 +97,7 @@ def test_train_reports_a_collapse(tmp_path):
             "train --architecture resnet18 --width 2000",
             "a checkpoint may have 1,000 MB",
         ),
+        ("train --mirror", "add --augment"),
         ("train --out .", "is a folder"),
         ("audit missing.safetensors", "neither a file nor"),
         ("audit mnist-ce --samples 5000", "1,000 test images"),

@@ -1,8 +1,11 @@
 """A user's own class and weights, in Python and in the commands."""
 
 import json
+import re
+import runpy
 import shlex
 import sys
+from pathlib import Path
 
 import pytest
 import safetensors.torch
@@ -10,7 +13,8 @@ import torch
 from torch import nn
 from typer.testing import CliRunner
 
-from teachkit import checkpoints, cli, metrics
+from teachkit import checkpoints, cli, metrics, training
+from teachkit._support.weights import Standardised
 
 NET = """
 from torch import nn
@@ -179,3 +183,30 @@ def test_the_audit_of_plain_weights_equals_that_of_their_checkpoint(project):
 def test_what_cannot_be_audited_is_told_why(project, arguments, cause):
     with pytest.raises((ValueError, OSError), match=cause):
         call(f"audit plain.pt {arguments}")
+
+
+@pytest.mark.integration
+def test_the_manuals_page_runs_as_written(mnist, digits, tmp_path, monkeypatch, capsys):
+    page = (Path(__file__).parents[1] / "docs" / "own_model.md").read_text("utf-8")
+    source, train, audit, prove, trial = re.findall(r"```\w+\n(.*?)```", page, re.S)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    Path("net.py").write_text(source)
+    # What the reader has from PyTorch's example, though trained for less long.
+    example = Standardised(runpy.run_path("net.py")["Net"](), 0.1307, 0.3081)
+    recipe = training.Recipe.for_data("digits", loss="ce", samples=512, epochs=1)
+    weights = training.train(digits, recipe, model=example).model.model.state_dict()
+    torch.save(weights, "mnist_cnn.pt")
+
+    trained, audited, proved = (
+        call(each.removeprefix("teachkit")).stdout for each in (train, audit, prove)
+    )
+    names = {}
+    exec(trial, names)
+    print(trained, audited, proved)
+    assert float(re.search(r"Test accuracy ([\d.]+)%", trained)[1]) > 90
+    assert "Test images: mnist" in audited and "at most" in audited
+    assert "linear bounds" in proved
+    assert [len(runs) for runs in names["trial"].runs.values()] == [3, 3]
+    assert names["trial"].table["clean"].min() > 0.5
+    assert metrics.evaluate(names["model"], digits.x_test, digits.y_test).accuracy > 0.5

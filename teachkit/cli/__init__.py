@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 
 from teachkit import __version__
+from teachkit._support import extras
 from teachkit.cli import audit, dashboard, export, judge, lab, prepare, reproduce, train
 
 app = typer.Typer(
@@ -19,6 +20,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
+EXTRAS = {"dashboard": "dashboard", "export": "dashboard", "lab": "lab"}  # by command
 FOR_JUPYTER = {"allow_extra_args": True, "ignore_unknown_options": True}
 
 app.command()(prepare.prepare)
@@ -50,5 +52,9 @@ def main() -> None:
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     try:
         app(prog_name="teachkit")
-    except (ValueError, OSError, ModuleNotFoundError) as error:
+    except ModuleNotFoundError as error:
+        extra = EXTRAS.get(sys.argv[1])
+        advice = extra and extras.advice(extra, ". This command needs")
+        sys.exit(f"Error: {error}{advice or ''}")
+    except (ValueError, OSError) as error:
         sys.exit(f"Error: {error}")

@@ -15,7 +15,7 @@ def export(
     folder: Annotated[Path, Argument(help="A new or empty folder.")],
     overwrite: Overwrite = False,
 ) -> None:
-    """Write a site that needs no server: the sliders, results, lessons and slides."""
+    """Write a site that needs no server: the sliders, results and lessons."""
     paths.check_folder(folder, overwrite=overwrite)
     sys.path.insert(0, str(paths.bundled("dashboard")))  # as Streamlit does for a page
     site = importlib.import_module("static_site.building")

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from teachkit._support import extras
 from teachkit.cli.options import Device
 
 
@@ -33,9 +34,7 @@ def prepare(
 
     ready = [_report(name, step) for name, step in steps.items()]
     if not all(ready):
-        sys.exit(
-            "Mend what is not ready, and run this again. What is finished is kept."
-        )
+        sys.exit("Fix what is not ready and run this again. Finished steps are kept.")
     print(
         "The course now runs with no network."
         + ("" if cifar else " No lesson needs CIFAR; --cifar fetches it.")
@@ -54,6 +53,8 @@ def _report(name: str, step: Callable[[], str]) -> bool:
 
 def _kernel() -> str:
     """The lessons ask for the kernel "python3", which may belong to another Python."""
+    if message := extras.missing("jupyter_client", "lab", "the lessons need"):
+        raise ModuleNotFoundError(message)
     from jupyter_client.kernelspec import NoSuchKernel
     from jupyter_client.manager import run_kernel
 

@@ -132,6 +132,8 @@ def train(
     recipe = training.Recipe.for_data(
         data, **{key: value for key, value in given.items() if key in fields}
     )
+    if mirror and not recipe.augment:
+        raise ValueError("--mirror is part of the augmentation, so add --augment")
 
     chosen = devices.pick_device(device)
     dataset = datasets.load(data, full=full)

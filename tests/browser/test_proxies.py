@@ -7,10 +7,14 @@ import socket
 import sys
 from pathlib import Path
 
+import psutil
 import pytest
 from playwright.sync_api import expect
+from websockets.exceptions import InvalidStatus
+from websockets.sync.client import connect
 
 import browsing
+from teachkit.cli.dashboard import allowed_hosts
 
 from .pages import alpha_slider, download, go_to, upload
 
@@ -25,7 +29,7 @@ c.Authenticator.allow_all = True
 c.JupyterHub.spawner_class = "simple"
 c.SimpleLocalProcessSpawner.home_dir_template = {home!r}
 c.Spawner.http_timeout = c.Spawner.start_timeout = 120
-c.Spawner.env_keep = ["PATH", "OMP_NUM_THREADS"]
+c.Spawner.env_keep = ["PATH", "PYTHONPATH", "OMP_NUM_THREADS"]
 c.Spawner.args = [
     "--allow-root",
     "--LabApp.news_url=None",
@@ -63,6 +67,34 @@ def test_the_printed_address_has_the_prefix_and_works(page, tmp_path):
         assert "could not be prepared" not in log.read_text()
 
 
+def test_only_known_names_are_answered(tmp_path):
+    def answers(name):
+        """Always to our own server: the name goes only into the Host header."""
+        ours = socket.create_connection(("127.0.0.1", int(url.rpartition(":")[2])))
+        try:
+            with connect(f"ws://{name}/_stcore/stream", sock=ours, open_timeout=120):
+                return True
+        except InvalidStatus:
+            return False
+
+    command = [*browsing.TEACHKIT, "dashboard", "--no-warm-up"]
+    command += ["--allow-host=kit.example", "--allow-host=*.hub.example"]
+    with browsing.serving(command, tmp_path / "log") as (url, _):
+        known = "localhost:8501 127.0.0.1 [::1] 192.0.2.17 kit.example a.hub.example"
+        assert all(map(answers, known.split()))
+        unknown = "other.example 127.0.0.1.other.example localhost.example"
+        assert not any(map(answers, unknown.split()))
+
+
+def test_a_room_may_use_the_machines_name(monkeypatch):
+    monkeypatch.setattr(socket, "gethostname", lambda: "laptop")
+    monkeypatch.setattr(socket, "getfqdn", lambda: "laptop.campus.example")
+    added = set(allowed_hosts("0.0.0.0", [])) - set(allowed_hosts("127.0.0.1", []))
+    assert added == {"0.0.0.0", "laptop", "laptop.local", "laptop.campus.example"}
+    with pytest.raises(ValueError, match="no port or path"):
+        allowed_hosts("127.0.0.1", ["https://kit.example"])
+
+
 @pytest.mark.integration
 def test_jupyterhub_starts_it_for_a_student_who_has_logged_in(page, tmp_path):
     pytest.importorskip("jupyterhub")
@@ -81,7 +113,7 @@ def test_jupyterhub_starts_it_for_a_student_who_has_logged_in(page, tmp_path):
 
     with browsing.serving(
         [sys.executable, "-m", "jupyterhub"], tmp_path / "log", cwd=tmp_path, PATH=path
-    ) as (url, _):
+    ) as (url, server):
         browsing.said(tmp_path / "log", "JupyterHub is now running")
         page.goto(url)
         page.get_by_label("Username").fill("student")
@@ -89,4 +121,13 @@ def test_jupyterhub_starts_it_for_a_student_who_has_logged_in(page, tmp_path):
         expect(page.get_by_text("teachkit dashboard")).to_be_visible()
         page.goto(f"{url}/user/student/teachkit/")
         use(page, f"{url}/user/student/teachkit")
+        # Other users of the machine could reach a port, but cannot enter this folder.
+        (dashboard,) = (
+            each
+            for each in psutil.Process(server.pid).children(recursive=True)
+            if "dashboard" in each.cmdline()
+        )
+        assert not dashboard.net_connections("inet")
+        (address,) = {each.laddr for each in dashboard.net_connections("unix")} - {""}
+        assert Path(address).parent.stat().st_mode & 0o077 == 0
         page.goto("about:blank")
