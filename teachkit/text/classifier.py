@@ -1,14 +1,16 @@
-"""BERT as a classifier of messages, with room for a vector in a word's place."""
+"""BERT as a classifier of messages, which can take a vector in place of a word."""
 
 from collections.abc import Sequence
 from itertools import groupby
-from typing import Any
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
+from torch.nn.utils.rnn import pad_sequence
 
 MAX_TOKENS = 128  # BERT sees no more of a message
 GAUSSIAN = -1  # the token id that stands for GSNeutral's vector
+PADDING = -2
 Reading = Sequence[str | None]  # a message in pieces; None is that vector
 Tokens = tuple[int, ...]
 
@@ -34,56 +36,41 @@ class Classifier(nn.Module):
                 lambda _, states: tuple(each[:, :1] for each in states)
             )
 
+    def train(self, mode: bool = True) -> Self:
+        """BERT's dropout stays off, also in training."""
+        return super().train(False)
+
     def tokenise(self, readings: Sequence[Reading]) -> list[Tokens]:
         """What reaches BERT. A typed "[SEP]" is just text."""
-        runs = [
-            [list(pieces) for _, pieces in groupby(each, lambda piece: piece is None)]
-            for each in readings
-        ]
-        parts = [
-            [("".join(filter(None, run)), run.count(None)) for run in message]
-            for message in runs
-        ]
-        # The tokenizer refuses an empty list.
-        texts = list({""} | {text for message in parts for text, _ in message})
+        # Each message becomes runs of text, with a None for each vector between them.
+        messages = [_joined(reading) for reading in readings]
+        texts = list({"", *(part for parts in messages for part in parts if part)})
         encoded = self.tokenizer(
             texts, add_special_tokens=False, split_special_tokens=True
-        )["input_ids"]
-        ids_of = dict(zip(texts, encoded, strict=True))
+        )
+        ids_of = {None: [GAUSSIAN], **dict(zip(texts, encoded.input_ids, strict=True))}
         first = self.tokenizer.cls_token_id
         last = self.tokenizer.sep_token_id
         inputs = []
-        for message in parts:
-            ids = [
-                token
-                for text, vectors in message
-                for token in ids_of[text] + [GAUSSIAN] * vectors
-            ]
+        for parts in messages:
+            ids = [token for part in parts for token in ids_of[part]]
             inputs.append((first, *ids[: MAX_TOKENS - 2], last))
         return inputs
 
     def forward(self, inputs: Sequence[Tokens]) -> Tensor:
         """(B, 2) logits."""
-        lengths = torch.tensor([len(tokens) for tokens in inputs])
-        device = self.neutral.device
-        longest = int(lengths.max())
-        ids = torch.tensor(
-            [tokens + (0,) * (longest - len(tokens)) for tokens in inputs],
-            device=device,
-        )
+        rows = [torch.tensor(tokens) for tokens in inputs]
+        ids = pad_sequence(rows, batch_first=True, padding_value=PADDING)
+        ids = ids.to(self.neutral.device)
         vectors = self.bert.get_input_embeddings()(ids.clamp_min(0))
         vectors = torch.where((ids == GAUSSIAN)[..., None], self.neutral, vectors)
-        mask = torch.arange(longest) < lengths[:, None]
-        return self.bert(
-            inputs_embeds=vectors,
-            attention_mask=None if mask.all() else mask.to(device),
-        ).logits
+        return self.bert(inputs_embeds=vectors, attention_mask=ids != PADDING).logits
 
     @torch.no_grad()
     def score(self, inputs: Sequence[Tokens]) -> Tensor:
         """The same logits, on the CPU.
 
-        Equal inputs are scored once, and those of like length together.
+        Equal inputs are scored once, and those of similar length together.
         """
         distinct = sorted(dict.fromkeys(inputs), key=len)
         batches = [
@@ -96,6 +83,14 @@ class Classifier(nn.Module):
         ]
 
 
+def _joined(reading: Reading) -> list[str | None]:
+    parts: list[str | None] = []
+    for is_vector, group in groupby(reading, lambda piece: piece is None):
+        pieces = list(group)
+        parts += pieces if is_vector else ["".join(filter(None, pieces))]
+    return parts
+
+
 def gaussian_neutral(embeddings: Tensor, seed: int = 0) -> Tensor:
     """GSNeutral: one Gaussian draw, with each dimension's mean and variance.
 
@@ -103,6 +98,5 @@ def gaussian_neutral(embeddings: Tensor, seed: int = 0) -> Tensor:
     outside any embedding.
     """
     spread, mean = torch.std_mean(embeddings.detach(), dim=0)
-    return mean + spread * torch.randn(
-        len(mean), generator=torch.Generator().manual_seed(seed)
-    ).to(mean)
+    noise = torch.randn(len(mean), generator=torch.Generator().manual_seed(seed))
+    return mean + spread * noise.to(mean)

@@ -1,4 +1,4 @@
-"""scRNN (Sakaguchi et al., 2017): a corrector that hardly reads letter order."""
+"""scRNN (Sakaguchi et al., 2017): a spelling corrector that ignores inner order."""
 
 import functools
 from collections import Counter
@@ -26,9 +26,8 @@ def _encoded(word: str) -> Tensor:
 @functools.lru_cache(maxsize=20_000)
 def _sorted_inside(word: str) -> str:
     """One spelling for all the words that have this word's encoding."""
-    return (
-        word[0] + "".join(sorted(word[1:-1])) + word[-1] if len(word) > 3 else word
-    ).lower()
+    word = word.lower()
+    return word[0] + "".join(sorted(word[1:-1])) + word[-1] if len(word) > 3 else word
 
 
 def encode_word(word: str) -> Tensor:
@@ -68,15 +67,12 @@ class Corrector(nn.Module):
             if sentence
         ]
         if not inputs:
-            return self.output.weight.new_zeros(0, len(self.known) + 1)
+            return self.output(self.output.weight.new_zeros(0, 2 * UNITS))
         padded = pad_sequence(inputs, batch_first=True).to(self.output.weight.device)
         # Two plain LSTMs are several times faster on a CPU than one bidirectional one
         # on packed sequences.
-        from_end = (
-            torch.tensor([len(each) for each in inputs])[:, None]
-            - 1
-            - torch.arange(padded.shape[1])
-        )
+        lengths = torch.tensor([len(each) for each in inputs])
+        from_end = lengths[:, None] - 1 - torch.arange(padded.shape[1])
         # Reverses each sentence, and leaves its padding last.
         mirror = torch.arange(len(inputs))[:, None], from_end
         states = torch.cat(
@@ -96,15 +92,15 @@ class Corrector(nn.Module):
     def correct(self, sentences: Sequence[Sequence[str]]) -> list[list[str | None]]:
         """Each word's correction, in lower case; None for UNK.
 
-        Sentences that look alike to the net are read once.
+        Sentences with the same encoding are read once.
         """
         answers: list[str | None] = [*self.known, None]
-        looks = [tuple(map(_sorted_inside, sentence)) for sentence in sentences]
-        distinct = list(dict.fromkeys(looks))
+        spellings = [tuple(map(_sorted_inside, sentence)) for sentence in sentences]
+        distinct = list(dict.fromkeys(spellings))
         batches = (
             self(distinct[start : start + 64]).numpy(force=True)
             for start in range(0, len(distinct), 64)
         )
         best = (answers[index] for logits in batches for index in logits.argmax(1))
-        corrected = {look: [next(best) for _ in look] for look in distinct}
-        return [list(corrected[look]) for look in looks]
+        corrected = {each: [next(best) for _ in each] for each in distinct}
+        return [list(corrected[each]) for each in spellings]

@@ -37,10 +37,16 @@ def editable(word: str) -> bool:
     return len(word) >= SHORTEST and not STOP_WORDS.fullmatch(word)
 
 
-def misspellings(word: str, kind: str = "any") -> list[str]:
-    """Every word that one edit makes of it: of one of KINDS, or of "any"."""
+def check_kind(kind: str) -> None:
     if kind not in (*KINDS, "any"):
         raise ValueError(f"kind must be one of {', '.join(KINDS)} or any, not {kind!r}")
+
+
+def misspellings(word: str, kind: str = "any") -> list[str]:
+    """Every word that one edit makes of it: of one of KINDS, or of "any"."""
+    check_kind(kind)
+    if not editable(word):
+        return []
     inner = range(1, len(word) - 1)
     found = []
     case = str.upper if word.isupper() else str.lower
@@ -60,11 +66,7 @@ def misspellings(word: str, kind: str = "any") -> list[str]:
         ]
     if kind in ("swap", "any"):
         found += [word[:i] + word[i + 1] + word[i] + word[i + 2 :] for i in inner[:-1]]
-    return (
-        [each for each in dict.fromkeys(found) if each != word]
-        if editable(word)
-        else []
-    )
+    return [each for each in dict.fromkeys(found) if each != word]
 
 
 def misspell(message: str, random: Random, *, rate: float = 1.0) -> str:

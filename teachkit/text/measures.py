@@ -1,4 +1,4 @@
-"""How good a filter is, how strong an attack, and how much room a defence leaves."""
+"""How good a filter is, how strong an attack, and how much of it reaches BERT."""
 
 import math
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from teachkit.text.pipeline import Pipeline
 def scores(labels: Sequence[str], answers: Sequence[str]) -> dict[str, float]:
     """Accuracy, balanced accuracy and each class's recall.
 
-    Most messages are ham, so accuracy alone flatters.
+    Most messages are ham, so accuracy alone is misleading.
     """
     if unknown := (set(labels) | set(answers)) - set(LABELS):
         raise ValueError(
@@ -47,7 +47,7 @@ def residual_error_rate(
 ) -> float:
     """The share of words that are still not the original after correction.
 
-    A neutral stand-in counts as wrong.
+    A neutral word or vector counts as wrong.
     """
     return _changed(originals, [pieces[1::2] for pieces in pipeline.read(attacked)])
 

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from teachkit.text._checks import check_attack
-from teachkit.text.edits import WORD, misspellings
+from teachkit.text.edits import WORD, check_kind, misspellings
 from teachkit.text.messages import LABELS
+
+MAX_CHARACTERS = 1000
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,14 @@ def attack(
     This is the attack of Pruthi et al. (2019). The edits are made to the raw text, one
     to a word, and judged by the whole pipeline. It stops once the answer is wrong.
     """
-    check_attack(message, label, kind, edits)
+    if label not in LABELS:
+        raise ValueError(f"label must be ham or spam, not {label!r}")
+    if edits < 0:
+        raise ValueError(f"edits must be 0 or more, not {edits}")
+    if len(message) > MAX_CHARACTERS:
+        raise ValueError(f"the limit for a message is {MAX_CHARACTERS:,} characters")
+    check_kind(kind)
+
     true = LABELS.index(label)
     path = [message]
     edited: set[int] = set()  # the positions of the words that have had their edit

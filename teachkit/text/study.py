@@ -3,10 +3,12 @@
 Each model is trained once, and then comes from the cache.
 """
 
-import contextlib
 import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import safetensors.torch
@@ -14,10 +16,10 @@ import torch
 from tqdm import tqdm
 
 from teachkit._support import devices, model_cache, paths, provenance
+from teachkit.recipes import Recipe
 from teachkit.text import fitting, pretrained
 from teachkit.text.classifier import Classifier
 from teachkit.text.corrector import Corrector, vocabulary
-from teachkit.text.fitting import TextRecipe
 from teachkit.text.messages import SAMPLE, load_messages, sms_collection, split_messages
 from teachkit.text.pipeline import BACKOFFS, Pipeline
 
@@ -31,12 +33,20 @@ DEFENCES = {
     "gsneutral": "scRNN, GSNeutral",
     "entropy": "CE − α·H, α = 1",
 }
+# For each way to train BERT, the options of its loss.
+LOSS_OPTIONS: dict[str, dict[str, Any]] = {
+    "none": {},
+    "augmentation": {"tries": 1},
+    "adversarial": {"tries": 16},
+    "entropy": {"alpha": 1.0},
+}
+RECIPE = Recipe(optimizer="adam", schedule="one-cycle", batch_size=32)
+CPU = torch.device("cpu")
 TRAINING_CODE = [
     f"text/{name}.py"
     for name in ("study", "fitting", "classifier", "corrector", "pretrained", "edits")
 ]
-TRAINING_CODE += ["losses.py", "_support/hub.py"]
-TRIES = {"augmentation": 1, "adversarial": 16}
+TRAINING_CODE += ["training.py", "recipes.py", "losses.py", "_support/hub.py"]
 Progress = Callable[[float, str], object]  # the share done, and of what
 
 
@@ -82,7 +92,7 @@ class Study:
             study = cls(load_messages(SAMPLE), bert=None)
             study.notice = (
                 "This is a stand-in: a few model-written messages, and a small BERT "
-                "that was never pretrained. It shows how things work, and its "
+                "that was never pretrained. It shows how the methods work, but its "
                 f"figures are not results. The cause: {error}"
             )
         return study
@@ -110,22 +120,11 @@ class Study:
         return Pipeline(self._classifier(defence, progress))
 
     def _classifier(self, name: str, progress: Progress | None) -> Classifier:
-        def make(folder: Path, state: Path) -> None:
-            source = self.bert and pretrained.download(self.bert)
-            with self._seeded():
-                model = (
-                    pretrained.load(source)
-                    if source
-                    else pretrained.untrained(self.train["text"])
-                )
-            # A small BERT needs, and bears, larger steps.
-            small = model.bert.config.hidden_size <= 256
-            epochs, rate = (3, 5e-4 if small else 3e-5) if source else (50, 3e-3)
-            recipe = TextRecipe(
-                epochs, rate, TRIES.get(name, 0), alpha=float(name == "entropy")
-            )
-            loss = fitting.classifier_loss(model.to(self.device), recipe)
-            self._fit(name, model, loss, recipe, state, progress)
+        def make(folder: Path, resume: Path) -> None:
+            model, epochs, rate = self._new_classifier()
+            loss = partial(fitting.classifier_loss, **LOSS_OPTIONS[name])
+            title = f"BERT ({DEFENCES[name]})"
+            model = self._fit(model, loss, epochs, rate, resume, title, progress)
             model.bert.save_pretrained(folder)
             model.tokenizer.save_pretrained(folder)
 
@@ -135,82 +134,57 @@ class Study:
                 self._classifiers[name] = pretrained.load(folder).to(self.device)
         return self._classifiers[name]
 
-    def _corrector(self, progress: Progress | None) -> Corrector:
-        with self._seeded():
-            model = Corrector(vocabulary(self.train["text"])).to(self.device)
+    def _new_classifier(self) -> tuple[Classifier, int, float]:
+        """A BERT to train, with its number of epochs and its peak learning rate."""
+        with devices.seeded(CPU, (self.seed,)):
+            if not self.bert:
+                return pretrained.untrained(self.train["text"]), 50, 3e-3
+            model = pretrained.load(pretrained.download(self.bert))
+        return model, 3, 5e-4 if model.bert.config.hidden_size <= 256 else 3e-5
 
-        def make(file: Path, state: Path) -> None:
-            self._fit(
-                "scrnn",
-                model,
-                fitting.corrector_loss(model),
-                TextRecipe(15, 0.03),
-                state,
-                progress,
-            )
-            weights = {
-                name: tensor.cpu().clone()
-                for name, tensor in model.state_dict().items()
-            }
-            safetensors.torch.save_file(weights, file)
+    def _corrector(self, progress: Progress | None) -> Corrector:
+        with devices.seeded(CPU, (self.seed,)):
+            model = Corrector(vocabulary(self.train["text"]))
+
+        def make(file: Path, resume: Path) -> None:
+            loss = fitting.corrector_loss
+            trained = self._fit(model, loss, 15, 0.03, resume, "scRNN", progress)
+            safetensors.torch.save_file(trained.cpu().state_dict(), file)
 
         file = model_cache.ensure(self._place("scrnn"), make)
         with model_cache.reading(file):
             model.load_state_dict(safetensors.torch.load_file(file))
-        return model.eval()
+        return model.to(self.device).eval()
 
     def _fit(
         self,
-        name: str,
         model: torch.nn.Module,
         loss: fitting.Loss,
-        recipe: TextRecipe,
-        state: Path,
+        epochs: int,
+        rate: float,
+        resume: Path,
+        title: str,
         progress: Progress | None,
-    ) -> None:
-        title = "scRNN" if name == "scrnn" else f"BERT ({DEFENCES[name]})"
-        layout = (
-            f"Training {title}: {{percentage:3.0f}}%|{{bar}}| {{elapsed}}<{{remaining}}"
+    ) -> Any:
+        recipe = replace(RECIPE, epochs=epochs, learning_rate=rate, seed=self.seed)
+        bar = tqdm(
+            desc=f"Training {title}", total=100, leave=False, disable=bool(progress)
         )
-        with tqdm(
-            total=1,
-            bar_format=layout,
-            mininterval=1,
-            leave=False,
-            disable=progress is not None,
-        ) as bar:
 
-            def report(done: float) -> object:
-                return progress(done, title) if progress else bar.update(done - bar.n)
+        def report(done: float) -> None:
+            bar.update(round(100 * done) - bar.n)
+            if progress:
+                progress(done, title)
 
-            fitting.fit(
-                model,
-                loss,
-                self.train,
-                recipe,
-                seed=self.seed,
-                resume=state,
-                progress=report,
+        with bar:
+            return fitting.fit(
+                model, loss, self.train, recipe, self.device, resume, report
             )
 
     def _place(self, name: str) -> Path:
         """Named for all that decides the model's weights, the code included."""
-        source = self.bert if name != "scrnn" else None
-        changed = (
-            [
-                file.stat().st_mtime
-                for file in sorted(Path(source).glob("*.safetensors"))
-            ]
-            if source
-            else []
-        )
-        code = provenance.fingerprint(*TRAINING_CODE)
-        return model_cache.place(
-            self.folder, name, [self.digest, source, changed, self.seed, code]
-        )
-
-    @contextlib.contextmanager
-    def _seeded(self) -> Iterator[None]:
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(self.seed)
-            yield
+        key = [self.digest, self.seed, provenance.fingerprint(*TRAINING_CODE)]
+        if self.bert and name != "scrnn":
+            weights = sorted(Path(self.bert).glob("*.safetensors"))
+            key += [self.bert, *(file.stat().st_mtime for file in weights)]
+        return model_cache.place(self.folder, name, key)

@@ -182,15 +182,19 @@ def test_the_vocabulary_comes_from_the_training_part(study):
 def test_adversarial_training_takes_a_worse_misspelling_than_augmentation(study):
     model = study.pipeline().classifier
     spam = study.train.query("label == 'spam'")["text"].tolist() * 10
-    losses = [
-        fitting.classifier_loss(model, fitting.TextRecipe(1, 0, tries))
-        for tries in (1, 16)
-    ]
+    y = torch.ones(len(spam), dtype=torch.long)
     once, worst = (
-        loss(spam, torch.ones(len(spam), dtype=torch.long), Random(0))
-        for loss in losses
+        fitting.classifier_loss(model, spam, y, Random(0), tries=tries)
+        for tries in (1, 16)
     )
     assert worst > once
+
+
+def test_the_corrector_can_train_on_a_batch_with_no_english_word():
+    net = corrector.Corrector(["free"])
+    loss = fitting.corrector_loss(net, ["123", "你好"], None, Random(0))
+    loss.backward()
+    assert loss == 0 and not net.output.weight.grad.any()
 
 
 def test_interrupted_training_resumes_to_the_same_weights_and_then_comes_from_the_cache(
