@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import cachetools
 import streamlit as st
+from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from teachkit._support import devices
 
@@ -19,7 +20,8 @@ PATIENCE = 0.4  # seconds of waiting that need no word
 
 def allow_interruption(*_: object) -> None:
     """Streamlit interrupts a script only at its own calls. Long work must make one."""
-    st.session_state.get("page")
+    if get_script_run_ctx(suppress_warning=True):  # a background thread has no script
+        st.session_state.get("page")
 
 
 class WorkQueue:

@@ -21,7 +21,8 @@ Every picture and number on this site was computed beforehand. These need Python
 - on Boundaries: moving points, your own file or loss, other seeds and settings, and
   proofs for a point;
 - drawing a digit, attacking a photograph, and attacks with other settings;
-- the Train, Audit and Text pages;
+- training nets on the Train page, which here shows a stored run;
+- the Audit and Text pages;
 - running a lesson, its sliders and its exercises.
 
 Ask your lecturer for the address of the dashboard. Or, with a copy of teachkit, run
