@@ -8,23 +8,28 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pillow_heif
 import torch
 from numpy.typing import ArrayLike
 from PIL import Image, ImageOps, PngImagePlugin
 from torch import Tensor
 
 from teachkit._support import handwriting, paths
+from teachkit._support.pixels import WHITES
 
 MAX_MEGABYTES = 20
 MAX_MEGAPIXELS = 65
 MAX_PLACES = 5000  # on all the strokes of a drawing
-FORMATS = ("PNG", "JPEG", "HEIF", "BMP", "GIF", "WEBP")
+# Of bytes, which may be a stranger's upload. A file may be anything that Pillow opens.
+FORMATS = ("PNG", "JPEG", "HEIF", "AVIF", "TIFF", "PPM", "BMP", "GIF", "WEBP")
+ALIKE = 64  # pixels a side, of pictures that are made alike
 SIDE = 280  # pixels: a picture is shrunk to this before the digit is looked for
 EXACT = "teachkit"  # a PNG file with this note is already what the model should see
 TRUE_CLASS = "teachkit true class"
 
-pillow_heif.register_heif_opener()
+with contextlib.suppress(ImportError):  # it comes with the views' extras
+    import pillow_heif
+
+    pillow_heif.register_heif_opener()
 
 
 def load_digit(source: str | Path | bytes) -> Tensor:
@@ -58,7 +63,7 @@ def draw_digit(strokes: Sequence[ArrayLike]) -> Tensor:
 
 
 def load_photograph(source: str | Path | bytes, side: int = 224) -> Tensor:
-    """(3, side, side) in [0, 1]: the picture's largest central square, on white.
+    """(3, side, side) in [0, 1]: the picture's largest central square.
 
     A picture of just that size stays as it is.
     """
@@ -68,11 +73,46 @@ def load_photograph(source: str | Path | bytes, side: int = 224) -> Tensor:
     return torch.tensor(np.asarray(picture)).permute(2, 0, 1).contiguous() / 255
 
 
+def load_alike(files: Sequence[Path]) -> list[np.ndarray]:
+    """Arrays of 8 bits and one shape: (H, W) if no picture has colour, else (H, W, 3).
+
+    Pictures of one size up to 64×64 stay as they are. Others are fitted to that.
+    """
+
+    def read(file: Path, white: float | None) -> tuple[np.ndarray, float]:
+        try:
+            opened = _open(file, "RGB", ALIKE)
+            picture = _opaque(_eight_bits(opened, white))
+        except ValueError as error:
+            raise ValueError(f"{file}: {error}") from None
+        too_large = max(picture.size) > ALIKE
+        return _square(picture) if too_large else np.asarray(picture), _white(opened)
+
+    found = [read(file, None) for file in files]
+    # Pictures of more than 8 bits share one scale, so that a dark one stays dark.
+    shared = max(white for _, white in found)
+    images = [
+        read(file, shared)[0] if 0 < white < shared else image
+        for file, (image, white) in zip(files, found, strict=True)
+    ]
+    del found
+    if len({image.shape for image in images}) > 1:
+        for place, image in enumerate(images):
+            images[place] = _square(Image.fromarray(image))
+    is_grey = all((image == image[..., :1]).all() for image in images)
+    return [image[..., 0] for image in images] if is_grey else images
+
+
+def suffixes() -> set[str]:
+    """Of the files that hold a picture which Pillow opens."""
+    kinds = Image.registered_extensions()
+    readable = _formats(Path())
+    return {".heic"} | {suffix for suffix, kind in kinds.items() if kind in readable}
+
+
 def in_colour(source: str | Path | bytes, side: int) -> Image.Image:
     """Upright, in RGB. It may come out smaller, though never below twice `side`."""
-    picture = _eight_bits(_open(source, "RGB", side)).convert("RGBA")
-    white = Image.new("RGBA", picture.size, "white")
-    return Image.alpha_composite(white, picture).convert("RGB")
+    return _opaque(_eight_bits(_open(source, "RGB", side)))
 
 
 def true_class(source: str | Path | bytes) -> int | None:
@@ -121,15 +161,25 @@ def _saved(image: Tensor, kind: str, **options: Any) -> bytes:
     return file.getvalue()
 
 
+def _formats(source: str | Path | bytes) -> list[str]:
+    Image.init()
+    if isinstance(source, bytes):
+        return [kind for kind in FORMATS if kind in Image.OPEN]
+    # EPS is a program. Of the others, Pillow only knows the header.
+    unread = ("EPS", "BUFR", "GRIB", "HDF5", "MPEG", "WMF")
+    return [kind for kind in Image.ID if kind not in unread]
+
+
 def _open(source: str | Path | bytes, mode: str = "L", side: int = SIDE) -> Image.Image:
     """Decoded, and upright."""
     content = io.BytesIO(paths.read_bytes(source, MAX_MEGABYTES))
     try:
-        with Image.open(content, formats=FORMATS) as picture:
+        with Image.open(content, formats=_formats(source)) as picture:
             if picture.width * picture.height > MAX_MEGAPIXELS * 1e6:
                 raise Image.DecompressionBombError
             if picture.format in ("JPEG", "MPO"):
                 picture.draft(mode, (2 * side, 2 * side))  # a JPEG can be decoded small
+            picture.info["deep colour"] = "RGB;16" in str(picture.tile)
             picture.load()
     except Image.DecompressionBombError:
         raise ValueError(
@@ -144,7 +194,8 @@ def _open(source: str | Path | bytes, mode: str = "L", side: int = SIDE) -> Imag
         struct.error,
     ) as error:
         raise ValueError(
-            f"the file is cut short, or is not one of {', '.join(FORMATS)}"
+            "the file is cut short, or is not a picture such as a PNG or a JPEG"
+            + ("" if "HEIF" in Image.OPEN else " (HEIC needs the package pillow-heif)")
         ) from error
     # Damaged EXIF: leave it as it is.
     with contextlib.suppress(struct.error, SyntaxError, TypeError, ValueError):
@@ -152,10 +203,47 @@ def _open(source: str | Path | bytes, mode: str = "L", side: int = SIDE) -> Imag
     return picture
 
 
-def _eight_bits(picture: Image.Image) -> Image.Image:
-    if picture.mode.startswith("I"):  # 16 bits, which a conversion would clip
-        return Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
-    return picture
+def _deep_levels(picture: Image.Image) -> np.ndarray | None:
+    """The pixels, if they have more than 8 bits, which a conversion would clip."""
+    if picture.info.get("deep colour"):  # Pillow has kept only the upper 8 bits
+        return np.asarray(picture).astype(np.uint16) << 8
+    return np.asarray(picture) if picture.mode[0] in "IF" else None
+
+
+def _white(picture: Image.Image) -> float:
+    """What is white in the fewest usual bits that hold it. 0 if it has only 8."""
+    levels = _deep_levels(picture)
+    if levels is None:
+        return 0
+    if not 0 <= levels.min() <= levels.max() <= WHITES[-1]:
+        raise ValueError(f"its pixels must lie from 0 to {WHITES[-1]:,}")
+    if picture.mode == "F" and levels.max() <= 1:
+        return 1
+    return next(white for white in WHITES if white >= max(255, int(levels.max())))
+
+
+def _eight_bits(picture: Image.Image, white: float | None = None) -> Image.Image:
+    levels = _deep_levels(picture)
+    if levels is None:
+        return picture
+    white = white or _white(picture)
+    scaled = (255 * levels).round() if white == 1 else levels // ((white + 1) // 256)
+    return Image.fromarray(scaled.astype(np.uint8))
+
+
+def _opaque(picture: Image.Image) -> Image.Image:
+    """In RGB. What is transparent becomes white, or black behind light ink."""
+    if not picture.has_transparency_data:
+        return picture.convert("RGB")
+    picture = picture.convert("RGBA")
+    grey, opacity = np.asarray(picture.convert("LA")).transpose(2, 0, 1)
+    shade = "black" if _paper(grey / np.float32(255), opacity) == 0 else "white"
+    ground = Image.new("RGBA", picture.size, shade)
+    return Image.alpha_composite(ground, picture).convert("RGB")
+
+
+def _square(picture: Image.Image) -> np.ndarray:
+    return np.asarray(ImageOps.fit(picture, (ALIKE, ALIKE), Image.Resampling.BICUBIC))
 
 
 def _grey(picture: Image.Image) -> np.ndarray:
@@ -166,11 +254,12 @@ def _grey(picture: Image.Image) -> np.ndarray:
     grey, opacity = (
         np.asarray(picture.convert("LA"), dtype=np.float32).transpose(2, 0, 1) / 255
     )
-    return opacity * grey + (1 - opacity) * _paper(grey, opacity > 0.5)
+    return opacity * grey + (1 - opacity) * _paper(grey, opacity)
 
 
-def _paper(grey: np.ndarray, opaque: np.ndarray) -> float:
+def _paper(grey: np.ndarray, opacity: np.ndarray) -> float:
     """The shade for transparency: a sheet's own, or else one unlike the ink."""
+    opaque = opacity > opacity.max() / 2
     visible = grey[opaque]
     if not visible.size:
         return 1.0

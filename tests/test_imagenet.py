@@ -8,9 +8,9 @@ import torch
 from PIL import Image
 
 from helpers import real_imagenet
-from teachkit import imagenet, pictures, text
+from teachkit import demonstrations, imagenet, pictures, text
 from teachkit._support import hub
-from teachkit.experiments import EXPERIMENTS, demonstrations
+from teachkit.experiments import EXPERIMENTS
 
 
 def test_every_pretrained_model_is_fetched_at_a_pinned_revision(monkeypatch):

@@ -1,5 +1,7 @@
 import contextlib
 import io
+import struct
+import zlib
 
 import numpy as np
 import pytest
@@ -124,6 +126,30 @@ def test_the_model_reads_pictures_as_people_make_them(digits, lenet, style):
     )
 
 
+def deep_colour_png(levels):
+    """Pillow writes no colour PNG of 16 bits."""
+
+    def chunk(content):
+        size = struct.pack(">I", len(content) - 4)
+        return size + content + struct.pack(">I", zlib.crc32(content))
+
+    header = struct.pack(">IIBBBBB", *levels.shape[::-1], 16, 2, 0, 0, 0)
+    rows = b"".join(b"\0" + row.repeat(3).astype(">u2").tobytes() for row in levels)
+    chunks = b"IHDR" + header, b"IDAT" + zlib.compress(rows), b"IEND"
+    return b"\x89PNG\r\n\x1a\n" + b"".join(map(chunk, chunks))
+
+
+@pytest.mark.parametrize("bits", [8, 10, 12, 16])
+def test_a_16_bit_file_is_scaled_by_the_bits_that_it_uses(digits, bits):
+    image = digits.x_test[3]
+    levels = ((2**bits - 1) * image[0].numpy()).round().astype(np.uint16)
+    for kind in ("PNG", "TIFF"):
+        found = pictures.load_digit(saved(Image.fromarray(levels), kind))
+        assert found.allclose(image, atol=0.01)
+    if bits >= 12:
+        assert pictures.load_digit(deep_colour_png(levels)).allclose(image, atol=0.07)
+
+
 def test_a_fine_pen_is_thickened(lenet):
     sheet = Image.new("L", (900, 700), 255)
     ImageDraw.Draw(sheet).line([(300, 150), (600, 150), (420, 600)], fill=0, width=4)
@@ -189,7 +215,7 @@ def test_a_saved_image_reads_back_the_same_however_bright():
 @pytest.mark.parametrize(
     ("make", "cause"),
     [
-        (lambda: b"hello", "not one of PNG"),
+        (lambda: b"hello", "not a picture"),
         (lambda: saved(Image.effect_noise((99, 99), 50))[:500], "cut short"),
         (lambda: saved(Image.new("L", (50, 50), 255)), "blank"),
         (lambda: saved(grey(np.pad(np.ones((60, 60)), 90))), "mostly ink"),

@@ -13,7 +13,8 @@ from pathlib import Path
 import numpy as np
 from numpy.lib import format as npy
 
-MAX_GIGABYTES = 2  # of all the arrays together, as float32
+from teachkit._support.pixels import MAX_GIGABYTES
+
 DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,

@@ -3,119 +3,236 @@
 import csv
 import io
 import re
-from collections.abc import Callable, Iterable
+from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
-from typing import Any
 
 import charset_normalizer
 import pandas as pd
 
 from teachkit._support import paths
+from teachkit._support.numerals import is_number
 
 DELIMITERS = {"\t": "tabs", ";": "semicolons", ",": "commas", " ": "spaces"}
-# By preference: the library's own ranking misreads short files.
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-PREVIEW = 100_000  # characters, from which the delimiter is chosen
-MAX_ABOVE = 20  # rows of titles and headings, beyond the limit on rows
+ENCODINGS = {  # by preference
+    "utf_8": "UTF-8",
+    "utf_16": "UTF-16",
+    "cp1252": "cp1252 (Western)",
+    "gb18030": "GBK (Simplified Chinese)",
+    "big5": "Big5 (Traditional Chinese)",
+    "cp932": "cp932 (Japanese)",
+    "cp949": "cp949 (Korean)",
+    "cp1251": "cp1251 (Cyrillic)",
+}
+GAPS = {"", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-", "."}
+LABEL_HEADINGS = ("label", "labels", "class", "target", "outcome", "species")
+TEXT_HEADINGS = ("text", "texts", "message", "messages", "msg", "sms", "body", "v2")
+MAX_MEGABYTES = 20
+MAX_ROWS = 200_000
+MAX_COLUMNS = 1000
+SAMPLE = 200  # rows, from which the delimiter and the header are guessed
 Rows = dict[int, list[str]]  # by line number
 
 
-class BrokenQuotes(ValueError):
-    """The file's quotation marks cannot be those of CSV."""
-
-
 @dataclass(frozen=True)
-class Delimited:
-    text: str
-    delimiter: str
-    max_rows: int
+class Sheet:
+    """A table's cells as text, before any column is given its part."""
 
-    def rows(self, *, quoted: bool = True, skip_spaces: bool = False) -> Rows:
-        """Without empty rows, empty columns or trailing empty cells.
+    names: list[str]  # a column without a heading is "column 1", "column 2", …
+    rows: Rows  # a row may be shorter or longer than the names
+    has_header: bool = True
+    delimiter: str = ","
+    reading: str = ""  # how the file was read, in words
 
-        Unless `quoted`, quotation marks are characters like any other.
-        """
-        reader = csv.reader(
-            io.StringIO(self.text, newline=None),
-            delimiter=self.delimiter,
-            quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
-            skipinitialspace=skip_spaces,
-            strict=True,
-        )
-        rows = {}
-        try:
-            for cells in filter(any, reader):
-                while cells and not cells[-1].strip():
-                    cells.pop()
-                if cells:
-                    rows[reader.line_num] = cells
-                if len(rows) > self.max_rows + MAX_ABOVE:
-                    raise ValueError(
-                        f"the file has more than the limit of {self.max_rows:,} rows"
-                    )
-        except csv.Error as error:
-            if quoted and '"' in self.text:
-                raise BrokenQuotes(
-                    f"its quotation marks do not pair up ({error})"
-                ) from None
-            raise ValueError("a cell is far too long") from None
-        return _without_empty_columns(rows)
+    def place(self, column: str | int) -> int:
+        """Of a heading in any case, or of a place counted from 0."""
+        folded = [name.casefold() for name in self.names]
+        if column in self.names:
+            return self.names.index(str(column))
+        if isinstance(column, str) and column.casefold() in folded:
+            return folded.index(column.casefold())
+        if column in range(len(self.names)):
+            return int(column)
+        raise ValueError(f"there is no column {column!r}, only {listed(self.names)}")
 
 
 def read(
     source: str | Path | bytes,
-    is_data: Callable[[list[str]], bool],
-    megabytes: int,
-    max_rows: int,
-    delimiters: Iterable[str] = DELIMITERS,
-) -> Delimited:
-    """A file, from its path or its bytes. `is_data` recognises a rightly split row.
-
-    The delimiter is the first with which most rows are such, or else the best one.
-    """
-    text = _decoded(source, megabytes)
-    lines = text[:PREVIEW].splitlines()[:2000]
-    shares = {}
-    for delimiter in delimiters:
-        # Between tabs, a quotation mark is usually just a character.
-        quoting: Any = csv.QUOTE_NONE if delimiter == "\t" else csv.QUOTE_MINIMAL
-        split = csv.reader(
-            lines, delimiter=delimiter, quoting=quoting, skipinitialspace=True
-        )
-        rows = [[cell for cell in row if cell.strip()] for row in split]
-        shares[delimiter] = sum(map(is_data, rows)) / max(1, sum(map(bool, rows)))
-        if shares[delimiter] > 0.5:
-            break
-    return Delimited(text, max(shares, key=shares.__getitem__), max_rows)
-
-
-def _decoded(source: str | Path | bytes, megabytes: int) -> str:
-    content = paths.read_bytes(source, megabytes)
-    readings = charset_normalizer.from_bytes(
-        content, cp_isolation=ENCODINGS, threshold=1
-    )
-    text = min(
-        readings, key=lambda reading: ENCODINGS.index(reading.encoding), default=None
-    )
-    if text is None or "\0" in str(text):
+    *,
+    header: bool | None = None,
+    encoding: str | None = None,
+    labels: Collection[str] = (),
+    megabytes: int = MAX_MEGABYTES,
+) -> Sheet:
+    """`labels` are words in lower case that mark a row as data, if any are known."""
+    text, encoding = _decoded(paths.read_bytes(source, megabytes), encoding)
+    delimiter = _delimiter(text)
+    rows = _rows(text, delimiter)
+    width = _usual_width(rows.values())[0]
+    if not 2 <= width <= MAX_COLUMNS or len(rows) > MAX_ROWS:
         raise ValueError(
-            "the file is not text. From a spreadsheet, save it as CSV in UTF-8"
+            f"it may have {MAX_ROWS:,} rows, and most rows need 2 to {MAX_COLUMNS:,} "
+            "cells, separated by commas, semicolons, tabs or spaces"
         )
-    return str(text)
+    start = next(
+        line for line, row in rows.items() if not _is_title(row, width, labels)
+    )
+    rows = {line: row for line, row in rows.items() if line >= start}
+
+    first = [cell.strip().removeprefix("# ") for cell in rows[start]]
+    if first[0] == "#" and len(first) > width:  # as numpy.savetxt writes it
+        first = first[1:]
+    if delimiter in " \t" and len(first) == width - 1:  # as R does, over its row names
+        first = ["", *first]
+    if header is None:
+        header = _is_header(first, list(rows.values())[1:SAMPLE], labels)
+    if header:  # files that were joined repeat it
+        rows = {line: row for line, row in rows.items() if row != rows[start]}
+    reading = (
+        f"Read as {ENCODINGS.get(encoding, encoding)}, split at "
+        f"{DELIMITERS[delimiter]}, with {'headings' if header else 'data'} from line "
+        f"{start}."
+    )
+    names = column_names(first if header else [], width)
+    return Sheet(names, rows, header, delimiter, reading)
 
 
-def _without_empty_columns(rows: Rows) -> Rows:
-    columns = zip(*(row for row in rows.values() if len(row) > 1), strict=False)
-    empty = {
-        index for index, column in enumerate(columns) if not "".join(column).strip()
-    }
+def column_names(headings: list[str], width: int) -> list[str]:
+    names: list[str] = []
+    for number, heading in zip_longest(range(1, width + 1), headings):
+        name = heading or f"column {number}"
+        names.append(f"{name} ({len(names) + 1})" if name in names else name)
+    return names
+
+
+def listed(names: Collection[str], most: int = 10) -> str:
+    shown = ", ".join(repr(name[:30]) for name in list(names)[:most])
+    return shown + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def _decoded(content: bytes, encoding: str | None) -> tuple[str, str]:
+    allowed = [encoding] if encoding else list(ENCODINGS)
+    found = charset_normalizer.from_bytes(content, cp_isolation=allowed, threshold=9)
+    best = min(  # the library's own ranking misreads short files
+        found,
+        key=lambda each: (each.encoding != "utf_8", round(each.chaos, 2)),
+        default=None,
+    )
+    if best is None or "\0" in str(best):
+        raise ValueError(
+            f"the file is not text in {encoding or 'a known encoding'}. From a "
+            "spreadsheet, save it as CSV in UTF-8"
+        )
+    return str(best), best.encoding
+
+
+def _delimiter(text: str) -> str:
+    """The one that splits most rows alike; spaces only if no other fits a third."""
+    lines = [line for line in text[:100_000].splitlines() if line.strip()][:SAMPLE]
+    alike = {}
+    for each in DELIMITERS:
+        rows = [next(csv.reader([line], delimiter=each)) for line in lines]
+        _, count = _usual_width([row for row in rows if len(row) > 1])
+        alike[each] = min(count, len(lines) / 3) if each == " " else count
+    return max(alike, key=alike.__getitem__)
+
+
+def _usual_width(rows: Collection[list[str]]) -> tuple[int, int]:
+    """The commonest number of cells, and how many rows have it."""
+    widths = Counter(map(len, rows)).items()
+    return max(widths, key=lambda pair: pair[::-1], default=(0, 0))
+
+
+def _rows(text: str, delimiter: str) -> Rows:
+    """Quotation marks are CSV's if they pair up and swallow no row, and else text."""
+    raw = _split(text, delimiter, quoted=False)
+    is_even = len(set(map(len, raw.values()))) == 1
+    try:
+        rows = _split(text, delimiter, quoted=True)
+    except ValueError:
+        quotes_a_cell = rf'{delimiter}"[^"\n{delimiter}]*+{delimiter}[^"\n]*+"\r?$'
+        if delimiter != "\t" and re.search(quotes_a_cell, text, re.MULTILINE):
+            raise
+        return raw
+    return raw if is_even and len(rows) < len(raw) else rows
+
+
+def _split(text: str, delimiter: str, quoted: bool) -> Rows:
+    """Without empty rows, empty columns, or empty cells at a row's end."""
+    reader = csv.reader(
+        io.StringIO(text, newline=None),
+        delimiter=delimiter,
+        quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
+        skipinitialspace=delimiter == " "
+        or text.count(delimiter + " ") > 0.9 * text.count(delimiter),
+        strict=True,
+    )
+    rows = {}
+    try:
+        for row in reader:
+            while row and not row[-1].strip():
+                row.pop()
+            if row:
+                rows[reader.line_num] = row
+            if len(rows) > MAX_ROWS:
+                break
+    except csv.Error as error:
+        raise ValueError(
+            f"on line {reader.line_num}, a cell is far too long or quotation marks do "
+            f"not pair up ({error})"
+        ) from None
+    wide = [row for row in rows.values() if len(row) > 1]
+    used = {place for row in wide for place, cell in enumerate(row) if cell.strip()}
     return {
-        line: [
-            cell for index, cell in enumerate(row) if index not in empty or cell.strip()
-        ]
+        line: [cell for place, cell in enumerate(row) if place in used or cell.strip()]
         for line, row in rows.items()
     }
+
+
+def _is_title(row: list[str], width: int, labels: Collection[str]) -> bool:
+    if any(cell.strip().lower() in labels for cell in row):
+        return False
+    is_comment = row[0].startswith("#") and len(row) not in (width, width + 1)
+    return is_comment or len(row) < min(width, max(3, width / 2))
+
+
+def _is_header(
+    first: list[str], others: list[list[str]], labels: Collection[str]
+) -> bool:
+    """Each cell of the first row is compared with the column below it."""
+    votes = Counter[str]()
+    for cell, column in zip(first, zip_longest(*others, fillvalue=""), strict=False):
+        below = [each.strip() for each in column if each.strip().lower() not in GAPS]
+        if cell.lower() in GAPS or not below:
+            continue
+        numbers = sum(map(is_number, below)) / len(below)
+        unlike = numbers < 0.1 if is_number(cell) else numbers > 0.8
+        if unlike or cell.lower() in LABEL_HEADINGS + TEXT_HEADINGS:
+            votes["heading"] += 1
+        elif cell.lower() in labels or (cell in below and not is_number(cell)):
+            votes["data"] += 1
+        elif not is_number(cell) and len(set(below)) < len(below):
+            votes["new word"] += 1
+    if votes["heading"] != votes["data"]:
+        return votes["heading"] > votes["data"]
+
+    # Numbers that count up are headings too: pandas' 0, 1, 2, or years.
+    numbers = [cell for cell in first if is_number(cell)]
+    whole = [int(cell) for cell in numbers if cell.isdecimal()]
+    count_up = len(whole) == len(numbers) and all(
+        number == whole[0] + place for place, number in enumerate(whole)
+    )
+    only_whole = all(cell.strip().isdecimal() for row in others for cell in row)
+    if count_up and (votes["new word"] or (whole[:2] == [0, 1] and not only_whole)):
+        return True
+    if votes["heading"] or (count_up and len(whole) >= 3):
+        raise ValueError(
+            f"the first row ({listed(first, 5)}) may be headings or data. Choose "
+            "which (header=True or header=False)"
+        )
+    return False
 
 
 def to_csv(table: pd.DataFrame) -> bytes:

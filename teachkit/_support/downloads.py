@@ -5,7 +5,6 @@ torchvision sets no time-out.
 """
 
 import hashlib
-import time
 import zipfile
 from collections.abc import Callable
 from contextvars import ContextVar
@@ -20,9 +19,8 @@ from tqdm import tqdm
 from teachkit._support import paths
 
 TIMEOUT = 15  # seconds of silence after which a download is given up
-TRIES = 3  # rounds of all the mirrors
-PAUSE = 1.0  # seconds between two rounds
-# share, file.
+TRIES = 3  # of each address
+# A function (share, file) that is told of a download's progress, in place of a bar.
 PROGRESS: ContextVar[Callable[[float, str], object] | None] = ContextVar(
     "progress", default=None
 )
@@ -64,7 +62,7 @@ def cifar(name: str) -> list[np.ndarray]:
     folder = paths.find_data(source.base_folder)
     if folder is None:
         folder = paths.cache() / source.base_folder
-        _fetch([source.url], source.tgz_md5, folder, pooch.Untar(extract_dir="."))
+        _fetch(source.url, source.tgz_md5, folder, pooch.Untar(extract_dir="."))
     try:
         parts = [source(folder.parent, train=train) for train in (True, False)]
     except RuntimeError:
@@ -82,7 +80,7 @@ def sms() -> Path:
     if path is None:
         path = paths.cache() / name
         _fetch(
-            [SMS_URL], None, path, pooch.Unzip([path.name], extract_dir="."), instead=""
+            SMS_URL, None, path, pooch.Unzip([path.name], extract_dir="."), instead=""
         )
     if not path.is_file() or pooch.file_hash(str(path)) != SMS_SHA256:
         raise OSError(
@@ -97,50 +95,42 @@ def _fetch_mnist(name: str) -> Path:
 
     path = paths.cache() / "MNIST" / "raw" / name
     archive = f"{name}.gz"
-    urls = [mirror + archive for mirror in MNIST.mirrors]
-    _fetch(urls, dict(MNIST.resources)[archive], path, pooch.Decompress(name=name))
+    # MNIST's first home, on plain HTTP, is gone.
+    mirror = max(MNIST.mirrors, key=lambda url: url.startswith("https"))
+    md5 = dict(MNIST.resources)[archive]
+    _fetch(mirror + archive, md5, path, pooch.Decompress(name=name))
     return path
 
 
 def _fetch(
-    urls: list[str],
+    url: str,
     md5: str | None,
     unpacked: Path,
     unpack: Any,
     instead: str = DIGITS_INSTEAD,
 ) -> None:
     pooch.get_logger().setLevel("WARNING")
-    failures: dict[str, Exception] = {}
-    for attempt in range(TRIES):
-        time.sleep(attempt * PAUSE)
-        for url in urls:
-            archive = unpacked.parent / url.rpartition("/")[2]
-            try:
-                pooch.retrieve(
-                    url,
-                    md5 and f"md5:{md5}",
-                    archive.name,
-                    archive.parent,
-                    unpack,
-                    _download,
-                )
-                return
-            # ValueError: the checksum.
-            except (requests.RequestException, ValueError, zipfile.BadZipFile) as error:
-                failures[url] = error
-            finally:
-                # With no checksum, pooch would trust a bad copy for ever.
-                if md5 is None:
-                    archive.unlink(missing_ok=True)
-    # MNIST's first home, on plain HTTP, is gone.
-    url = min(urls, key=lambda url: not url.startswith("https"))
-    # And not a bad copy.
-    unreachable = isinstance(failures[url], requests.RequestException)
-    raise (ConnectionError if unreachable else OSError)(
-        f"{url} could not be downloaded in {TRIES} tries "
-        f"({type(failures[url]).__name__}). Unpack it yourself as {unpacked}, or as "
-        f"{unpacked.relative_to(paths.cache())} under TEACHKIT_DATA.{instead}"
-    ) from failures[url]
+    name = url.rpartition("/")[2]
+    fetcher = pooch.create(
+        unpacked.parent,
+        base_url="",
+        registry={name: md5 and f"md5:{md5}"},
+        urls={name: url},
+        retry_if_failed=TRIES - 1,
+    )
+    try:
+        fetcher.fetch(name, unpack, _download)
+    # A ValueError is a wrong checksum.
+    except (requests.RequestException, ValueError, zipfile.BadZipFile) as error:
+        unreachable = isinstance(error, requests.RequestException)
+        raise (ConnectionError if unreachable else OSError)(
+            f"{url} could not be downloaded in {TRIES} tries ({type(error).__name__}). "
+            f"Unpack it yourself as {unpacked}, or as "
+            f"{unpacked.relative_to(paths.cache())} under TEACHKIT_DATA.{instead}"
+        ) from error
+    finally:
+        if md5 is None:  # with no checksum, pooch would trust a bad copy for ever
+            (unpacked.parent / name).unlink(missing_ok=True)
 
 
 def _download(url: str, file: str, _: object) -> None:

@@ -1,113 +1,87 @@
-"""Labelled pictures from a folder that has a subfolder for each class."""
+"""Which files of a folder are which class's pictures, and which are for testing."""
 
-import hashlib
-import warnings
+import re
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
-import numpy as np
-from PIL import Image, ImageOps
+from teachkit._support import splits
 
-from teachkit import pictures
-
-SUFFIXES = (".png", ".jpg", ".jpeg", ".heic", ".heif", ".bmp", ".gif", ".webp")
-TEST_FOLDERS = ("test", "val", "valid", "validation")  # the first that is there
-SIDE = 64  # pixels, unless all the pictures have one size that is no larger
-MAX_PICTURES = 40_000  # 2 GB, at that size and in colour
-TEST_EVERY = 5
-
+MAX_PICTURES = 40_000
+LITTER = re.compile(r"\..*|__MACOSX|@eaDir|thumbs\.db|desktop\.ini", re.IGNORECASE)
+# As in "Training", "seg_test" and "valid set". The first test folder that fits is used.
+TRAIN, *TESTS = (
+    re.compile(
+        rf"(.*[\W_])?({word})[\W_]?(set|data|dataset|images|\d+)?", re.IGNORECASE
+    )
+    for word in ("train|training", "test|testing", "val|valid|validation|dev|eval")
+)
 Files = dict[str, list[Path]]  # by class
 
 
-def read(folder: Path) -> tuple[list[str], list[np.ndarray]]:
-    """The classes' names, and the four arrays of an .npz file."""
-    parts = [_classes(part) for part in _parts(folder)]
-    classes = sorted(parts[0], key=str.casefold)
-    if unknown := set(parts[-1]) - set(classes):
-        raise ValueError(f"the class {min(unknown)!r} has test pictures only")
-    if len(classes) < 2:
+def read(folder: Path, suffixes: Collection[str]) -> tuple[list[Files], list[Path]]:
+    """The training files and any test files; and the entries that are left out."""
+    parts = [_classes(part, suffixes) for part in _parts(_unwrapped(folder), suffixes)]
+    if len(parts[0]) < 2:
         raise ValueError("it needs a subfolder for each of two classes or more")
-    listed = [
-        (file, classes.index(name), place)
-        for place, part in enumerate(parts)
-        for name, files in part.items()
-        for file in files
-    ]
-    if len(listed) > MAX_PICTURES:
+    if unknown := set(parts[-1]) - set(parts[0]):
+        raise ValueError(f"the class {min(unknown)!r} has test pictures only")
+    used = {file for part in parts for files in part.values() for file in files}
+    if len(used) > MAX_PICTURES:
         raise ValueError(f"it has more than the limit of {MAX_PICTURES:,} pictures")
-
-    files, labels, places = zip(*listed, strict=True)
-    x = _pixels(files)
-    y = np.array(labels)
-    is_test = np.array(places) == 1 if len(parts) == 2 else _held_out(x, y, classes)
-    return classes, [x[~is_test], y[~is_test], x[is_test], y[is_test]]
+    return parts, [file for file in _files(folder) if file not in used]
 
 
-def _entries(folder: Path) -> list[Path]:
-    """Without what file managers and archivers leave behind."""
-    return sorted(
-        entry
-        for entry in folder.iterdir()
-        if not entry.name.startswith((".", "__MACOSX"))
-        and entry.name.lower() not in ("thumbs.db", "desktop.ini")
-    )
-
-
-def _parts(folder: Path) -> list[Path]:
-    """The training and the test folder, if it is split so already; or else itself."""
-    named = {entry.name.lower(): entry for entry in _entries(folder) if entry.is_dir()}
-    if "train" not in named or not any(map(Path.is_dir, _entries(named["train"]))):
-        return [folder]  # "train" may also be a class
-    tests = [named[name] for name in TEST_FOLDERS if name in named]
-    return [named["train"], *tests[:1]]
-
-
-def _classes(folder: Path) -> Files:
-    found = {}
-    for entry in filter(Path.is_dir, _entries(folder)):
-        inside = _entries(entry)
-        found[entry.name] = [file for file in inside if file.suffix.lower() in SUFFIXES]
-        if not found[entry.name]:
-            raise ValueError(f"{entry} holds no picture ({', '.join(SUFFIXES)})")
-        if others := sorted(set(inside) - set(found[entry.name])):
-            warnings.warn(
-                f"{len(others)} entries in {entry} are not pictures, and are left out, "
-                f"such as {others[0].name}.",
-                stacklevel=2,
+def _parts(folder: Path, suffixes: Collection[str]) -> list[Path]:
+    """The training and the test folder, if it is split already; or else itself."""
+    inside = _subfolders(folder)
+    trains = [each for each in inside if TRAIN.fullmatch(each.name)]
+    tests = [each for test in TESTS for each in inside if test.fullmatch(each.name)]
+    labelled = [part for part in trains if _subfolders(part)]
+    if not (labelled or (trains and tests) or len(tests) == len(inside) > 0):
+        return [folder]  # "train" may also be a class, beside "bus"
+    if len(labelled) != 1:
+        raise ValueError(
+            f"{' and '.join(each.name for each in trains + tests)} look like a split, "
+            "which needs one training folder with a subfolder for each class"
+        )
+    for other in () if tests else set(inside) - set(labelled):
+        if any(file.suffix.lower() in suffixes for file in _files(other)):
+            raise ValueError(
+                f"{labelled[0].name} may be a class or the training part. Name it as "
+                f"the data, or rename {other.name} to test if it is the test part"
             )
-    if not found:
-        raise ValueError(f"{folder} needs a subfolder of pictures for each class")
+    tests = [part for part in map(_unwrapped, tests) if _subfolders(part)]
+    return [_unwrapped(labelled[0]), *tests[:1]]
+
+
+def _classes(folder: Path, suffixes: Collection[str]) -> Files:
+    found = {}
+    for name in splits.sorted_names(each.name for each in _subfolders(folder)):
+        found[name] = [f for f in _files(folder / name) if f.suffix.lower() in suffixes]
+        if not found[name]:
+            raise ValueError(f"{folder / name} holds no picture")
     return found
 
 
-def _pixels(files: tuple[Path, ...]) -> np.ndarray:
-    """(N, H, W, 3), or (N, H, W) if no picture has any colour."""
-    opened = []
-    for file in files:
-        try:
-            picture = pictures.in_colour(file, SIDE)
-        except ValueError as error:
-            raise ValueError(f"{file}: {error}") from None
-        opened.append(picture if max(picture.size) <= SIDE else _square(picture))
-    if len({picture.size for picture in opened}) > 1:
-        opened = list(map(_square, opened))
-    x = np.stack([np.asarray(picture) for picture in opened])
-    return x[..., 0] if (x == x[..., :1]).all() else x
+def _unwrapped(folder: Path) -> Path:
+    """Unpacking an archive often puts one more folder around everything."""
+    inside = _subfolders(folder)
+    return inside[0] if len(inside) == 1 and _subfolders(inside[0]) else folder
 
 
-def _square(picture: Image.Image) -> Image.Image:
-    return ImageOps.fit(picture, (SIDE, SIDE), Image.Resampling.BICUBIC)
+def _files(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
+    """At any depth. Links are followed, but not in a circle."""
+    above = (*above, folder.resolve())
+    for entry in _entries(folder):
+        if not entry.is_dir():
+            yield entry
+        elif entry.resolve() not in above:
+            yield from _files(entry, above)
 
 
-def _held_out(x: np.ndarray, y: np.ndarray, classes: list[str]) -> np.ndarray:
-    """A fifth of each class, chosen by content, so that copies stay together."""
-    digests = np.array([hashlib.sha256(each.tobytes()).hexdigest() for each in x])
-    chosen: list[str] = []
-    for label, name in enumerate(classes):
-        different = np.unique(digests[y == label])
-        if len(different) < 2:
-            raise ValueError(
-                f"the class {name!r} needs two different pictures: one to train on, "
-                "and one to test on"
-            )
-        chosen.extend(different[::TEST_EVERY])
-    return np.isin(digests, chosen)
+def _subfolders(folder: Path) -> list[Path]:
+    return [entry for entry in _entries(folder) if entry.is_dir()]
+
+
+def _entries(folder: Path) -> list[Path]:
+    return sorted(e for e in folder.iterdir() if not LITTER.fullmatch(e.name))

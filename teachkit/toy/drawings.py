@@ -8,9 +8,8 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from teachkit._support import numerals
-from teachkit.toy._sheets import Sheet
-from teachkit.toy.points import MAX_CLASSES
+from teachkit._support import delimited, numerals
+from teachkit.toy.points import MAX_CLASSES, MAX_MEGABYTES
 
 MAX_POINTS = 200  # more would hide the boundary
 ACROSS = 1.5  # a point lies within ± these
@@ -60,15 +59,23 @@ class Drawing:
         return cls.of(rows)
 
     @classmethod
-    def from_sheet(cls, sheet: Sheet) -> "Drawing | None":
+    def from_file(cls, content: bytes) -> "Drawing | None":
         """A saved `table`, which is known by its headings. None for any other file."""
-        cells = sheet.cells.rename(columns=str.lower)
-        if not set(HEADINGS) <= set(cells):
+        try:
+            sheet = delimited.read(content, header=True, megabytes=MAX_MEGABYTES)
+            places = [sheet.place(heading) for heading in HEADINGS]
+        except ValueError:
             return None
-        cells = cells.loc[:, ~cells.columns.duplicated()][HEADINGS]
-        # No coordinate has thousands, so a comma can only be a decimal mark.
-        numbers = numerals.parse(cells.replace(",", ".", regex=True), ".")
-        return cls.of(numbers.itertuples(index=False))
+        rows = []
+        for line, row in sheet.rows.items():
+            # No coordinate has thousands, so a comma can only be a decimal mark.
+            cells = [row[i].strip().replace(",", ".") for i in places if i < len(row)]
+            if len(cells) < 3 or not all(map(numerals.is_number, cells)):
+                raise ValueError(f"line {line} needs two numbers and a class")
+            rows.append([numerals.value(cell, ".") for cell in cells])
+        return cls.of(rows)
+
+    from_sheet = from_file
 
     def __str__(self) -> str:
         return ".".join("_".join(map(str, point)) for point in self.points)

@@ -102,7 +102,7 @@ def test_other_layouts(load, content):
     [
         ['"see you', "win cash", 'ok" bye', "NA"],
         ['"see you', "win cash", 'ok"'],
-        ['"hello"', "a\tb"],
+        ['"hello" you', "a\tb"],
     ],
 )
 def test_quotes_in_an_unquoted_file_are_text(load, messages):
@@ -186,15 +186,15 @@ def test_a_spilled_tail_and_a_line_break_are_kept(load):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ("", "no row has a label"),
+        ("", "most rows need"),
         ("ham,hello\nspma,win\n", "line 2 is 'spma'"),
         ("hma,hello\nspam,win\n", "line 1 is 'hma'"),
-        ("text,label\nno label,\nb,spam\n", "line 2 is ''"),
+        ("text,label\nno label,\nb,spam\n", "line 2 is"),
         ("ham,hi,2020\nspam,win,2021\n", "more than two columns"),
         ("label,text,date\nham,hi, there,2020\n", "line 2 has more cells"),
-        ('ham,"Hi, there"\nspam,"WIN" now\n', "line 2 do not pair up"),
-        ("id,label,note\n1,ham,hello\n", "name two of them"),
-        pytest.param("ham,a\n" * 200_001, "limit of 200,000 rows", id="too many rows"),
+        ('ham,"Hi, there"\nspam,"WIN" now\n', "line 2.*do not pair up"),
+        ("id,label,note\n1,ham,hello\n", "name two by"),
+        pytest.param("ham,a\n" * 200_001, "200,000 rows", id="too many rows"),
         ("PK\x03\x04\0\0\0ham,x", "not text"),
     ],
 )

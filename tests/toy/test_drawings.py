@@ -7,14 +7,13 @@ from hypothesis import strategies as st
 from teachkit import toy
 from teachkit._support import delimited
 from teachkit.toy import drawings
-from teachkit.toy._sheets import read_sheet
 
 POINTS = st.tuples(st.integers(-150, 150), st.integers(-120, 120), st.integers(0, 9))
 DRAWINGS = st.lists(POINTS, min_size=1, max_size=20).map(tuple).map(toy.Drawing)
 
 
 def loaded(text):
-    return toy.Drawing.from_sheet(read_sheet(text.encode()))
+    return toy.Drawing.from_file(text.encode())
 
 
 @given(DRAWINGS)

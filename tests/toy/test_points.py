@@ -32,7 +32,8 @@ VALUES = [
         CLEAN.replace(",", " , ").partition("\n")[2].encode(),
         "".join(f",{line}\n" for line in CLEAN.splitlines()).encode(),
         pd.DataFrame(VALUES).to_csv().encode(),
-        CLEAN.replace("price,größe", "2019,2020")
+        pd.DataFrame(VALUES).to_csv(index=False).encode(),
+        CLEAN.replace("price,größe,label", "2019,2020,kind")
         .replace(",0.25,", ",25%,")
         .replace("3000", "3 000")
         .encode(),
@@ -98,35 +99,35 @@ def test_files_as_programs_write_them(content):
     ]
 
 
-def test_the_label_is_not_a_feature_that_happens_to_have_few_values():
-    points = toy.load_points(
-        b"Passed,Hours,Sleep\n0,1,5\n0,2,6\n0,3,7\n1,7,5\n1,8,6\n1,9,7\n"
-    )
-    assert (
-        points.classes == ["0", "1"]
-        and "Features: 'Hours' and 'Sleep'. Label: 'Passed'" in points.reading
-    )
+def test_one_chosen_feature_is_kept_in_its_place():
+    content = b"a,b,c,kind\n" + b"1.5,2.5,3.5,x\n4.5,5.5,6.5,y\n" * 2
+    for chosen, names in [(["c"], "ca"), ([None, "a"], "ba"), (None, "ab")]:
+        points = toy.load_points(content, features=chosen, label="kind")
+        assert list(points.table) == [*names, "kind"]
+    assert "'c' (unused)" in points.reading
+    assert toy.points.column_names(content) == ["a", "b", "c", "kind"]
+    assert toy.points.column_names(b"\0") == []
 
 
 @pytest.mark.parametrize(
     ("content", "options", "first", "reading"),
     [
-        ('"$30,000",1,a\n"$45,500",2,b\n', {}, 30_000, "commas, with a decimal point"),
+        ('"$30,000",1,a\n"$45,500",2,b\n', {}, 30_000, "decimal point"),
         (
             "5,515;2,232;a\n1,125;3,500;b\n",
             {},
             5.515,
-            "semicolons, with a decimal comma",
+            "decimal comma",
         ),
         ("5,515;2,232;a\n1,125;3,500;b\n", {"decimal": "."}, 5515, "decimal point"),
         ("1.200;1;a\n950;2;b\n", {"decimal": ","}, 1200, "decimal comma"),
         (
             "1,2,3,a\n4,5,6,b\n",
-            {"features": [2, "column 1"]},
+            {"features": [2, "column 1"], "label": 3},
             3,
-            "'column 3' and 'column 1'",
+            "'column 3', 'column 1'",
         ),
-        ("1,2,3\n4,5,6\n", {"label": 0}, 2, "Label: 'column 1'"),
+        ("1,2,3\n4,5,6\n", {"label": 0, "header": False}, 2, "Label: 'column 1'"),
     ],
 )
 def test_the_reading_is_shown_and_can_be_chosen(content, options, first, reading):
@@ -138,7 +139,7 @@ def test_the_reading_is_shown_and_can_be_chosen(content, options, first, reading
     ("options", "cause"),
     [
         ({"label": "kind"}, "no column 'kind'"),
-        ({"features": [0, 0]}, "two different"),
+        ({"features": [0, 0]}, "2 different columns"),
         ({"decimal": ";"}, "decimal mark"),
     ],
 )
@@ -185,47 +186,31 @@ def test_numbers_come_back_from_either_convention(cents, delimiter, european):
 
 def test_a_heading_finds_a_label_that_is_a_number():
     points = toy.load_points(b"Class,a,b\n1,5,5\n1,6,5\n02,7,5\n02,8,5\n")
-    assert points.classes == ["02", "1"] and points.x[:, 1].eq(0).all()
+    assert points.classes == ["1", "02"] and points.x[:, 1].eq(0).all()
 
 
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ("", "two numbers and a label"),
-        ("a,b,c\n", "0 rows"),
-        (CLEAN + "1,2\n", "line 6 has 2 values"),
-        (CLEAN + "1,,cat\n", "line 6 has 2 values"),
+        ("", "most rows need"),
+        ("label,text,c\n", "rows of data|labels"),
         (CLEAN + "1,2,3,cat\n", "line 6 has 4 values"),
-        (CLEAN + "1,nan,cat\n", "line 6 has 'nan'"),
-        ("1,n/a,cat\n" + CLEAN.partition("\n")[2], "line 1 has 'n/a'"),
         (CLEAN + "5'11,2,cat\n", "line 6 has"),
-        ("NA,NA,cat\n" + CLEAN.partition("\n")[2], "line 1 has 'NA'"),
-        ("1,,\n" + CLEAN.partition("\n")[2], "line 1 has 1 values"),
         ("1.200;1;a\n950;2;a\n3;3;b\n4;4;b\n", "'1.200' on line 1"),
-        (CLEAN + "1,1e999,cat\n", "too large"),
+        (CLEAN + "1,1e999,cat\n", "not a finite number"),
         (CLEAN + "1,2,Cat\n", "only in case"),
         (CLEAN + "1,2,dog\n", "'dog' has one row"),
-        (CLEAN + '1,2,"dog\n', "quotation marks"),
+        (CLEAN + '1,2,"a, b"\n1,2,"dog\n', "quotation marks"),
         (
             "1,234\t1\ta\n2,500\t2\ta\n3\t3\tb\n4\t4\tb\n",
             "'1,234' on line 1.*Choose the decimal mark",
         ),
-        (
-            "a,b,c,kind\n" + "1,2,3,x\n1,2,3,y\n" * 2,
-            "choose two different features.*'a', 'b', 'c'",
-        ),
-        (
-            CLEAN + "1" + " " * 20_000 + "x,2,cat\n",
-            "line 6 has a cell of 20,002 characters",
-        ),
-        (
-            CLEAN + "1,2,a" + "\u0301\u0316" * 50_000 + "\n",
-            "line 6 has a cell of 100,001 characters",
-        ),
+        (CLEAN + "1" + " " * 20_000 + "x,2,cat\n", "line 6 has '1 "),
+        (CLEAN + "1,2,a" + "\u0301\u0316" * 50_000 + "\n", "has one row"),
         (CLEAN + "1,2,a" + "\u0301" * 200_000 + "\n", "far too long"),
-        (CLEAN + "1," * 5000 + "\n", "line 6 has 5,000 cells"),
-        ("1\n" * 1_000_000, "limit of 5,000 rows"),
-        ("".join(f"1,2,{i % 11}\n" for i in range(22)), "11 different labels"),
+        (CLEAN + "1," * 5000 + "\n", "line 6 has 5,000 values"),
+        ("1\n" * 1_000_000, "200,000 rows"),
+        ("".join(f"1,2,c{i % 11}\n" for i in range(22)), "11 classes"),
         ("1,2,a\n" * 5001, "5,001 rows"),
         ("1,2,a\n" * 400_000, "2 MB"),
         ("PK\x03\x04\0\0\0", "not text"),
@@ -235,6 +220,16 @@ def test_a_heading_finds_a_label_that_is_a_number():
 def test_a_bad_file_names_the_cause(content, cause):
     with pytest.raises(ValueError, match=cause):
         toy.load_points(content.encode())
+
+
+@pytest.mark.parametrize(
+    "row", ["1,2", "1,,cat", "1,nan,cat", "1,n/a,cat", "NA,NA,cat", "?,2,cat", "1,2,?"]
+)
+def test_a_row_with_a_gap_is_left_out_and_counted(row):
+    for content in (CLEAN + row, CLEAN.replace("\n", f"\n{row}\n", 1)):
+        points = toy.load_points(content.encode())
+        assert points.table.to_numpy().tolist() == VALUES
+        assert "1 more had a gap" in points.reading
 
 
 def test_the_units_change_nothing():
@@ -254,7 +249,7 @@ def test_the_units_change_nothing():
 def test_the_split_has_every_class_on_both_sides_and_bounds_the_training():
     labels = np.r_[[0] * 2, 1 + np.arange(4998) % 9]
     points = toy.load_points(
-        "".join(f"{i},{i},{label}\n" for i, label in enumerate(labels)).encode()
+        "".join(f"{i}.5,{i}.5,{label}\n" for i, label in enumerate(labels)).encode()
     )
     train, test = points.split(0)
     assert (
