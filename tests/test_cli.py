@@ -21,23 +21,19 @@ def call(*arguments):
     return CliRunner().invoke(cli.app, [*map(str, arguments)], catch_exceptions=False)
 
 
-@pytest.mark.parametrize(
-    ("imported", "absent"),
-    [
-        ("cli", {"torch", "streamlit"}),
-        (
-            "attacks, audit, losses, theory, toy, training",
-            {"streamlit", "ipywidgets", "matplotlib"},
-        ),
-        ("experiments, plots, text", {"transformers", "huggingface_hub"}),
-    ],
-)
 @pytest.mark.slow
-def test_imports_stay_light(imported, absent):
-    script = f"import sys; from teachkit import {imported}; print(*sys.modules)"
-    assert not absent & set(
-        subprocess.check_output([sys.executable, "-c", script], text=True).split()
+def test_imports_stay_light():
+    absent = {
+        "cli": {"torch", "streamlit"},
+        "attacks, audit, losses, theory, toy, training": {"ipywidgets", "matplotlib"},
+        "experiments, plots, text": {"transformers", "huggingface_hub", "streamlit"},
+    }
+    script = "import sys" + "".join(
+        f"; from teachkit import {names}; print(*sys.modules)" for names in absent
     )
+    lines = subprocess.check_output([sys.executable, "-c", script], text=True)
+    for line, modules in zip(lines.splitlines(), absent.values(), strict=True):
+        assert not modules & set(line.split())
 
 
 @pytest.mark.slow
@@ -187,11 +183,9 @@ def test_a_busy_port_is_named():
     )
 
 
-@pytest.mark.slow
 def test_audit_prints_json_alone_and_progress_elsewhere():
-    result = teachkit(
-        "audit", "mnist-ce", "--samples", 10, "--json", PYTHONIOENCODING="cp1252"
-    )
+    result = call("audit", "mnist-ce", "--samples", 10, "--json")
+    assert result.stdout.isascii()  # so that it survives a pipe on Windows
     report = json.loads(result.stdout)
     assert (
         report["accuracy"] == sum(report["robust"]) / 10
@@ -250,7 +244,7 @@ def test_lab_keeps_the_solutions_only_when_asked(tmp_path, monkeypatch):
     )
 
 
-@pytest.mark.slow
+@pytest.mark.integration
 def test_prepare_says_what_is_ready_and_goes_on_after_a_failure(cache, monkeypatch):
     def refuse():
         raise OSError("it could not be downloaded")

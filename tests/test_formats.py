@@ -66,6 +66,22 @@ def test_a_checkpoint_of_format_2_opens_without_its_objective():
     assert checkpoint.label == "own objective squared_error"
 
 
+def test_augmentation_before_format_3_mirrored():
+    old = checkpoints.load(FIXTURES / "format-2" / "moons.safetensors")
+    assert not old.recipe.mirror
+    old.info["recipe"]["augment"] = True
+    assert checkpoints.load(old.to_bytes()).recipe.mirror
+
+
+def test_a_checkpoint_of_format_3_keeps_its_standardisation(digits):
+    net = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(784, 10))
+    checkpoint = checkpoints.load(FIXTURES / "format-3" / "linear.safetensors", net)
+    test = metrics.evaluate(checkpoint.model, digits.x_test, digits.y_test)
+    results = checkpoint.info["results"]
+    assert test.accuracy == results["accuracy"] > 0.8
+    assert float(test.entropy.mean()) == pytest.approx(results["mean_entropy"], 1e-4)
+
+
 def test_the_same_seed_gives_the_weights_of_the_first_release():
     stored = checkpoints.load(FIRST / "moons.safetensors")
     x, y = toy.make_data("moons")

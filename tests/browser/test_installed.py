@@ -18,50 +18,47 @@ ROOT = Path(__file__).parents[2]
 pytestmark = pytest.mark.integration
 
 
-@pytest.fixture(params=["wheel", "git"])
-def installed(request, tmp_path):
-    """The environment under which `python -m teachkit` finds only the
-    installed copy.
-    """
-    if request.param == "git" and not (ROOT / ".git").exists():
-        pytest.skip("needs a git checkout")
-    source = f"git+{ROOT.as_uri()}"
-    if request.param == "wheel":  # built from the source distribution
-        subprocess.run(
-            [
-                sys.executable,
-                "-m",
-                "build",
-                "--no-isolation",
-                "--outdir",
-                tmp_path,
-                ROOT,
-            ],
-            check=True,
-        )
-        source = next(tmp_path.glob("*.whl"))
-    options = [
-        "--no-deps",
-        "--no-index",
-        "--no-build-isolation",
-        "--target",
-        tmp_path / "site",
-    ]
-    subprocess.run(
-        [sys.executable, "-m", "pip", "install", *options, source], check=True
-    )
-    assert {path.name.partition("-")[0] for path in (tmp_path / "site").iterdir()} == {
-        "teachkit",
-        "bin",
-    }
-    places = os.pathsep.join([str(tmp_path / "site"), sysconfig.get_path("purelib")])
+def install(source, folder):
+    """Returns the names of the files that pip put in the folder."""
+    options = ["--no-deps", "--no-index", "--no-build-isolation", "--no-compile"]
+    pip = [sys.executable, "-m", "pip", "install", *options, "--target", folder]
+    subprocess.run([*pip, source], check=True)
+    tops = {path.name.partition("-")[0] for path in folder.iterdir()}
+    assert tops == {"teachkit", "bin"}
+    return {path.relative_to(folder) for path in (folder / "teachkit").rglob("*")}
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    """The wheel, built from the source distribution, and installed."""
+    folder = tmp_path_factory.mktemp("wheel")
+    build = [sys.executable, "-m", "build", "--no-isolation", "--outdir", folder, ROOT]
+    subprocess.run(build, check=True)
+    install(next(folder.glob("*.whl")), folder / "site")
+    return folder / "site"
+
+
+@pytest.fixture
+def installed(site, tmp_path):
+    """The environment in which `python -m teachkit` finds only the installed copy."""
     return {
         "cwd": tmp_path,
         "HOME": str(tmp_path),
         "TEACHKIT_DATA": "",
         "PYTHONSTARTUP": "",
-        "PYTHONPATH": places,
+        "PYTHONPATH": os.pathsep.join([str(site), sysconfig.get_path("purelib")]),
     }
+
+
+def test_an_install_from_git_has_the_wheels_files(site, tmp_path):
+    if not (ROOT / ".git").exists():
+        pytest.skip("needs a git checkout")
+    from_git = install(f"git+{ROOT.as_uri()}", tmp_path)
+    in_wheel = {path.relative_to(site) for path in (site / "teachkit").rglob("*.*")}
+    changes = subprocess.check_output(["git", "status", "--porcelain"], cwd=ROOT)
+    assert Path("teachkit/_bundled/data/checkpoints/mnist-ce.safetensors") in from_git
+    if not changes:  # git installs the last commit
+        assert {path for path in in_wheel if path.suffix != ".pyc"} <= from_git
 
 
 def test_the_dashboard_and_the_lab(installed, page, tmp_path):

@@ -52,6 +52,7 @@ def use(page, address):
     assert page.url.startswith(f"{address}/attack?")
 
 
+@pytest.mark.integration
 def test_the_printed_address_has_the_prefix_and_works(page, tmp_path):
     log = tmp_path / "log"
     with browsing.serving(
