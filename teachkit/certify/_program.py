@@ -1,110 +1,169 @@
 """A mixed-integer program, built up piece by piece and handed to HiGHS.
 
-A vector of affine expressions is a sparse matrix: a row for each expression, and a
-column for each variable. Variable 0 is fixed at 1, and so carries the constants.
+HiGHS has absolute tolerances, and ignores small coefficients. So it never sees the
+data's units: every variable lies in [−1, 1], and every row's largest coefficient is 1.
 """
 
 import math
-from typing import Any, NamedTuple
+import weakref
+from dataclasses import dataclass
+from typing import Any
 
 import highspy
 import numpy as np
 import torch
 from scipy import sparse
-from torch import Tensor
 
-from teachkit.certify._steps import Affine
+from teachkit.certify.steps import Affine
 
-Expressions = Any
+NEGLIGIBLE = 1e-8  # a smaller coefficient is taken out, and loosens its row instead
+TOLERANCE = 1e-6  # of the solver's bound, for each five variables
 # An attack has looked for good points already, so the solver's own guesses only cost
 # time: four fifths of it, on a small net.
 OPTIONS: dict[str, Any] = {
     "output_flag": False,
     "presolve": "off",
-    "mip_rel_gap": 0.99,
+    "mip_rel_gap": 0.99,  # stop once the minimum's sign is known
     "mip_heuristic_effort": 0.0,
     "mip_heuristic_run_rins": False,
     "mip_heuristic_run_rens": False,
     "mip_heuristic_run_feasibility_jump": False,
     "mip_heuristic_run_root_reduced_cost": False,
 }
+_MATRICES: weakref.WeakKeyDictionary[Affine, Any] = weakref.WeakKeyDictionary()
 
 
-class Solution(NamedTuple):
-    bound: float  # from below; −∞ unless the solver finished
-    value: float  # at the best point found; ∞ if there is none
-    point: np.ndarray  # the variables there, from the first after the constant
+@dataclass(frozen=True)
+class Expressions:
+    """A vector of values, each of them coefficients·variables + constant ± error."""
+
+    coefficients: Any  # a sparse matrix, with no columns for the later variables
+    constant: np.ndarray
+    error: np.ndarray
+
+    def __getitem__(self, rows: Any) -> "Expressions":
+        return Expressions(
+            self.coefficients[rows], self.constant[rows], self.error[rows]
+        )
+
+    def __add__(self, other: "Expressions") -> "Expressions":
+        width = max(self.coefficients.shape[1], other.coefficients.shape[1])
+        total = self.widened(width) + other.widened(width)
+        return Expressions(total, self.constant, self.error).plus(
+            other.constant, other.error
+        )
+
+    def __sub__(self, other: "Expressions") -> "Expressions":
+        return self + Expressions(-other.coefficients, -other.constant, other.error)
+
+    def plus(self, constant: Any, error: Any = 0.0) -> "Expressions":
+        return Expressions(
+            self.coefficients, self.constant + constant, self.error + error
+        )
+
+    def mapped(self, matrix: Any) -> "Expressions":
+        return Expressions(
+            matrix @ self.coefficients, matrix @ self.constant, abs(matrix) @ self.error
+        )
+
+    def times(self, factors: np.ndarray) -> "Expressions":
+        return self.mapped(sparse.diags_array(factors.astype(float), format="csr"))
+
+    def placed(self, where: np.ndarray) -> "Expressions":
+        """These values where the mask is true, and 0 elsewhere."""
+        return self.mapped(sparse.eye_array(len(where), format="csr")[:, where])
+
+    def at(self, solution: np.ndarray) -> np.ndarray:
+        return self.widened(len(solution)) @ solution + self.constant
+
+    def widened(self, width: int) -> Any:
+        old = self.coefficients
+        shape = old.shape[0], width
+        return sparse.csr_array((old.data, old.indices, old.indptr), shape)
 
 
 class Program:
-    def __init__(self, most_variables: int) -> None:
-        self.width = most_variables + 1
-        self.columns: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
-        self.used = 0
+    def __init__(self) -> None:
+        self.is_switch: list[bool] = []  # for each variable
         self.never_negative: list[Expressions] = []
-        self.one = self.variables(np.ones(1), np.ones(1))
 
-    def variables(self, low: Any, high: np.ndarray, whole: bool = False) -> Expressions:
-        count = len(high)
-        self.columns.append((low + np.zeros(count), high, np.full(count, whole)))
-        self.used += count
-        return sparse.eye(count, self.width, self.used - count, format="csr")
+    def variables(self, low: np.ndarray, high: np.ndarray) -> Expressions:
+        """New values, each free between its low and its high."""
+        return self._new(len(low), False).times((high - low) / 2).plus((high + low) / 2)
 
-    def constants(self, values: np.ndarray) -> Expressions:
-        return sparse.csr_matrix(values[:, None]) @ self.one
+    def switches(self, count: int) -> Expressions:
+        """New values, each 0 or 1."""
+        return self._new(count, True)
 
     def at_least(self, larger: Expressions, smaller: Expressions) -> None:
         self.never_negative.append(larger - smaller)
 
-    def minimise(self, goal: Expressions, floor: float, seconds: float) -> Solution:
-        """The least of max(goal, floor), as far as is needed to know its sign.
+    def minimise(
+        self, goal: Expressions, seconds: float
+    ) -> tuple[float, np.ndarray | None]:
+        """A lower bound on the goal, and any solution found that takes it below 0.
 
-        A point that reaches the floor ends the search, as nothing can be lower. So does
-        a lower bound of a hundredth of the best point's value, as that is above 0.
+        The bound is −∞ after any warning of the solver's, or if it did not finish.
         """
-        low, high, whole = map(np.concatenate, zip(*self.columns, strict=True))
-        rows = sparse.vstack([*self.never_negative, -goal], format="csr")
-        # One more variable, t ≥ goal, is what is minimised.
-        t = np.arange(rows.shape[0])[:, None] == rows.shape[0] - 1
-        matrix = sparse.hstack([rows[:, : self.used], t * 1.0], format="csr")
+        width = len(self.is_switch)
+        parts = [goal, *self.never_negative]
+        matrix = sparse.vstack([part.widened(width) for part in parts], format="csr")
+        scale = abs(matrix).max(axis=1).toarray().ravel()
+        scale[scale == 0] = 1
+        matrix = sparse.diags_array(1 / scale, format="csr") @ matrix
+        constant = np.concatenate([part.constant for part in parts]) / scale
+        error = np.concatenate([part.error for part in parts]) / scale
+        negligible = matrix.copy()
+        negligible.data[abs(negligible.data) > NEGLIGIBLE] = 0
+        matrix = matrix - negligible
+        error += abs(negligible).sum(axis=1)
+        if not np.isfinite([constant, error, scale]).all():
+            return -math.inf, None
+
+        # Row 0 is the goal, which takes its error downwards. The others get more room.
+        offset = constant[0] - error[0] - TOLERANCE * (1 + width / 5)
+        floors = -(constant + error)[1:]
+        rows = matrix[1:]
+        entries = rows.nnz, rows.indptr[:-1], rows.indices, rows.data
+        columns = np.arange(width)
+        is_switch = np.array(self.is_switch, dtype=np.uint8)
         solver = highspy.Highs()
         for name, setting in (OPTIONS | {"time_limit": float(seconds)}).items():
             solver.setOptionValue(name, setting)
-        solver.addVars(self.used + 1, np.append(low, floor), np.append(high, math.inf))
-        solver.changeColCost(self.used, 1)
-        for column in np.flatnonzero(whole).tolist():
-            solver.changeColIntegrality(column, highspy.HighsVarType.kInteger)
-        zeros = np.zeros(len(t))
-        entries = matrix.nnz, matrix.indptr[:-1], matrix.indices, matrix.data
-        added = solver.addRows(len(t), zeros, zeros + math.inf, *entries)
-        if added == highspy.HighsStatus.kError:  # coefficients too large for it
-            return Solution(-math.inf, math.inf, low)
-        solver.run()
+        statuses = [
+            solver.addVars(width, is_switch - 1.0, np.ones(width)),
+            solver.changeColsIntegrality(width, columns, is_switch),
+            solver.changeColsCost(width, columns, matrix[[0]].toarray()[0]),
+            solver.changeObjectiveOffset(offset),
+            solver.addRows(len(floors), floors, floors + math.inf, *entries),
+            solver.run(),
+        ]
 
         info = solver.getInfo()
         feasible = info.primal_solution_status == highspy.kSolutionStatusFeasible
-        value = info.objective_function_value if feasible else math.inf
-        bound = info.mip_dual_bound if whole.any() else value
+        if feasible and info.objective_function_value <= 0:
+            return -math.inf, np.array(solver.getSolution().col_value)
         finished = solver.getModelStatus() == highspy.HighsModelStatus.kOptimal
-        point = np.array(solver.getSolution().col_value[1:])
-        return Solution(bound if finished else -math.inf, value, point)
+        if not finished or any(each != highspy.HighsStatus.kOk for each in statuses):
+            return -math.inf, None
+        if is_switch.any():
+            return scale[0] * info.mip_dual_bound, None
+        return scale[0] * info.objective_function_value, None
+
+    def _new(self, count: int, is_switch: bool) -> Expressions:
+        used = len(self.is_switch)
+        self.is_switch += [is_switch] * count
+        unit = sparse.eye_array(count, used + count, k=used, format="csr")
+        return Expressions(unit, np.zeros(count), np.zeros(count))
 
 
-def times(factors: np.ndarray, expressions: Expressions) -> Expressions:
-    return sparse.diags(factors.astype(float), format="csr") @ expressions
-
-
-def placed(expressions: Expressions, where: np.ndarray) -> Expressions:
-    """These expressions where the mask is true, and 0 elsewhere."""
-    return sparse.eye(len(where), format="csr")[:, where] @ expressions
-
-
-def as_sparse(step: Affine, like: Tensor) -> tuple[Any, np.ndarray]:
-    """W and b, for flattened inputs and outputs."""
-    bias = step.forward(torch.zeros_like(like))
-    parts = []
-    for units in torch.arange(bias.numel()).split(256):
-        rows = torch.nn.functional.one_hot(units, bias.numel()).to(bias)
-        rows = step.backward(rows.view(-1, *bias.shape[1:]), like)
-        parts.append(sparse.csr_matrix(rows.flatten(1).numpy()))
-    return sparse.vstack(parts, format="csr"), bias.flatten().numpy()
+def matrix_of(step: Affine) -> Any:
+    """W as a sparse matrix. It is made once, and serves every sample."""
+    if step not in _MATRICES:
+        parts = []
+        for units in torch.arange(step.shape.numel()).split(256):
+            rows = torch.nn.functional.one_hot(units, step.shape.numel())
+            rows = step.backward(rows.to(step.weight))
+            parts.append(sparse.csr_array(rows.cpu().numpy()))
+        _MATRICES[step] = sparse.vstack(parts, format="csr")
+    return _MATRICES[step]

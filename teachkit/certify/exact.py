@@ -4,100 +4,78 @@ Each ReLU that could be on or off takes one variable that is 0 or 1. The solver 
 searches all the combinations, which takes long unless there are few.
 """
 
-import copy
 import time
-from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from teachkit.certify import linear
-from teachkit.certify._layers import steps_of
-from teachkit.certify._program import Expressions, Program, as_sparse, placed, times
-from teachkit.certify._steps import Affine, Relu
+from teachkit.certify._program import Expressions, Program, matrix_of
 from teachkit.certify.intervals import Box
-
-# Both as shares of the margin's scale.
-CLEARLY_WRONG = 1e-3  # a counter-example this far over the boundary survives rounding
-TOLERANCE = 1e-6  # the solver's, which is taken off its bound
+from teachkit.certify.steps import Affine, MaxPool, Relu, Step
 
 
-class Solver:
-    """For one model, in float64 on the CPU."""
+def decide(
+    steps: list[Step], box: Box, y: int, margins: Tensor, seconds: float
+) -> tuple[float, Tensor | None]:
+    """For one sample: the best bound that was proved, and an input that may fool.
 
-    def __init__(self, model: nn.Module) -> None:
-        self.model = copy.deepcopy(model).cpu().double()
-        self.steps = steps_of(self.model)
-        self.matrices: dict[int, tuple[Any, np.ndarray]] = {}
+    `margins` are the linear bounds. The classes that they rule out are skipped.
+    """
+    deadline = time.monotonic() + seconds
+    program, x, logits = encode(steps, box)
+    proved = {j: float(bound) for j, bound in enumerate(margins) if j != y}
+    for j in sorted(proved, key=proved.__getitem__):
+        time_left = deadline - time.monotonic()
+        if proved[j] > 0 or time_left <= 0:
+            break
+        bound, solution = program.minimise(logits[[y]] - logits[[j]], time_left)
+        if solution is not None:
+            point = torch.from_numpy(x.at(solution)).view(box.low.shape)
+            return min(proved.values()), point
+        proved[j] = max(proved[j], bound)
+    return min(proved.values()), None
 
-    def decide(
-        self, box: Box, y: int, margins: Tensor, seconds: float
-    ) -> tuple[float, Tensor | None]:
-        """For one sample: the best bound proved, and any input that seems to fool.
 
-        `margins` are the linear bounds. The classes that they rule out are skipped.
-        """
-        deadline = time.monotonic() + seconds
-        box = Box(box.low.cpu().double(), box.high.cpu().double())
-        program, logits = self.encode(box)
-        at_centre = self.model(box.centre_and_radius()[0])[0]
-        proved = {j: float(bound) for j, bound in enumerate(margins) if j != y}
-
-        for j in sorted(proved, key=proved.__getitem__):
-            left = deadline - time.monotonic()
-            if proved[j] > 0 or left <= 0:
-                break
-            scale = abs(float(at_centre[y] - at_centre[j])) - proved[j] or 1.0
-            margin = (logits[y] - logits[j]) / scale
-            found = program.minimise(margin, -CLEARLY_WRONG, left)
-            if found.value <= 0:
-                point = torch.from_numpy(found.point[: box.low.numel()])
-                return min(proved.values()), point.view_as(box.low)
-            if found.bound > TOLERANCE:
-                proved[j] = scale * (found.bound - TOLERANCE)
-        return min(proved.values()), None
-
-    def encode(self, box: Box) -> tuple[Program, Expressions]:
-        """A program whose solutions are the inputs in the box, each with its logits."""
-        boxes, _ = linear.bound_layers(self.steps, box)
-        units = sum(
-            each.low.numel()
-            if isinstance(step, Relu)
-            else step.windows(each.low).numel()
-            for step, each in zip(self.steps, boxes, strict=True)
-            if not isinstance(step, Affine)
-        )
-        program = Program(box.low.numel() + 2 * units)
-        z = program.variables(box.low.flatten().numpy(), box.high.flatten().numpy())
-        for depth, (step, each) in enumerate(zip(self.steps, boxes, strict=True)):
-            low = each.low.flatten().numpy()
-            high = each.high.flatten().numpy()
-            if isinstance(step, Affine):
-                if depth not in self.matrices:
-                    self.matrices[depth] = as_sparse(step, each.low)
-                weight, bias = self.matrices[depth]
-                z = weight @ z + program.constants(bias)
-            elif isinstance(step, Relu):
-                z = relu(program, z, low, high)
-            else:
-                z = maximum(program, z, low, high, step.windows(each.low).numpy())
-        return program, z
+def encode(steps: list[Step], box: Box) -> tuple[Program, Expressions, Expressions]:
+    """A program with a solution for each input in the box; that input; its logits."""
+    boxes, _ = linear.bound_layers(steps, box)
+    program = Program()
+    values = {steps[0]: program.variables(*map(flat, box))}
+    for step in steps[1:]:
+        source = step.inputs[0]
+        z = values[source]
+        low, high = map(flat, boxes[source])
+        if isinstance(step, Affine):
+            error = flat(step.error(*boxes[source]))
+            values[step] = z.mapped(matrix_of(step)).plus(flat(step.bias), error)
+        elif isinstance(step, Relu):
+            values[step] = relu(program, z, low, high)
+        elif isinstance(step, MaxPool):
+            values[step] = maximum(program, z, low, high, step.windows.numpy())
+        else:
+            values[step] = z + values[step.inputs[1]]
+    return program, values[steps[0]], values[steps[-1]]
 
 
 def relu(
     program: Program, z: Expressions, low: np.ndarray, high: np.ndarray
 ) -> Expressions:
-    """h = ReLU(z). If l < 0 < u: h ≥ 0, h ≥ z, h ≤ u·a and h ≤ z − l·(1 − a)."""
+    """h = ReLU(z), for z from l to u.
+
+    If l ≥ 0 then h = z, and if u ≤ 0 then h = 0. Any other unit is unstable, and gets a
+    switch a that is 0 or 1, with h ≥ 0, h ≥ z, h ≤ u·a and h ≤ z − l·(1 − a).
+    """
     unstable = (low < 0) & (high > 0)
-    ones = np.ones(unstable.sum())
-    h = program.variables(0, high[unstable])
-    on = program.variables(0, ones, whole=True)
-    off = program.constants(ones) - on
-    program.at_least(h, z[unstable])
-    program.at_least(times(high[unstable], on), h)
-    program.at_least(z[unstable] - times(low[unstable], off), h)
-    return times(low >= 0, z) + placed(h, unstable)
+    always_on = z.times(low >= 0)
+    z, low, high = z[unstable], low[unstable], high[unstable]
+    h = program.variables(np.zeros_like(high), high)
+    on = program.switches(len(high))
+    program.at_least(h, z)
+    program.at_least(on.times(high), h)
+    program.at_least(z + on.times(low).plus(-low), h)
+    return always_on + h.placed(unstable)
 
 
 def maximum(
@@ -116,3 +94,7 @@ def maximum(
         greatest = high[new] - low[earlier].max(1)
         best = best + relu(program, z[new] - best, least, greatest)
     return best
+
+
+def flat(values: Tensor) -> np.ndarray:
+    return values.flatten().cpu().numpy()

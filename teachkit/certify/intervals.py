@@ -1,16 +1,16 @@
 """Interval bounds (Gowal et al., 2018): push a box through the net, step by step."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
+import torch
 from torch import Tensor
 
 from teachkit._support.vectors import Bounds, clip
-from teachkit.certify._steps import Affine, Step, as_matrix, split
+from teachkit.certify.steps import Affine, Step
 
 
 class Box(NamedTuple):
-    """For each sample, the least and the greatest that every value can be."""
+    """For each sample, the minimum and the maximum that every value can take."""
 
     low: Tensor
     high: Tensor
@@ -25,28 +25,48 @@ def around(x: Tensor, eps: float | Tensor, bounds: Bounds) -> Box:
     return Box(clip(x - eps, bounds), clip(x + eps, bounds))
 
 
-def through(step: Step, box: Box) -> Box:
-    """An affine step gives W·c + b and |W|·r. A rising one maps both ends."""
+def output_box(step: Step, boxes: dict[Step, Box]) -> Box:
+    """The interval rule: a box for the step's output, from the boxes of its inputs."""
+    inputs = [boxes[source] for source in step.inputs]
     if not isinstance(step, Affine):
-        return Box(step.forward(box.low), step.forward(box.high))
+        # ReLU, max pooling and a sum never fall when an input rises: map both ends.
+        lows, highs = zip(*inputs, strict=True)
+        return Box(step.forward(*lows), step.forward(*highs))
+
+    (box,) = inputs
     centre, radius = box.centre_and_radius()
-    centre = step.forward(centre)
-    radius = step.spread(radius)
+    if step.rounding:  # the model's own rounding errors make the box a little wider
+        radius = radius + step.rounding.of_input(*box)
+    centre = step.forward(centre)  # W·c + b
+    radius = step.times(step.weight.abs(), radius)  # |W|·r
+    if step.rounding:
+        radius = radius + step.rounding.of_bias
     return Box(centre - radius, centre + radius)
 
 
-def margins(steps: Sequence[Step], box: Box, y: Tensor) -> Tensor:
+def margins(steps: list[Step], box: Box, y: Tensor) -> Tensor:
     """(B, N) lower bounds on z_y − z_j in the box, for each class j.
 
     The last layer's rows are subtracted first, w_y − w_j. That is tighter than
-    subtracting the logits' bounds, as no one input makes z_y least and z_j greatest.
+    subtracting the logits' bounds, as no one input makes z_y lowest and z_j highest.
     """
-    body, head = split(steps)
-    for step in body:
-        box = through(step, box)
-    weight, bias = as_matrix(head, box.low)
+    boxes = {steps[0]: box}
+    for step in steps[1:]:
+        boxes[step] = output_box(step, boxes)
+
+    # The affine steps at the end make one layer: logits = weight·h + bias ± error.
+    step = steps[-1]
+    weight = torch.eye(step.shape.numel(), dtype=box.low.dtype, device=y.device)
+    bias = weight.new_zeros(len(weight))
+    error = weight.new_zeros(len(y), len(weight))
+    while isinstance(step, Affine):
+        bias = bias + weight @ step.bias
+        error = error + step.error(*boxes[step.inputs[0]]) @ weight.abs().T
+        weight = step.backward(weight)
+        step = step.inputs[0]
+
+    centre, radius = boxes[step].centre_and_radius()
+    logits = centre.flatten(1) @ weight.T + bias
+    at_centre = (logits - error).gather(1, y[:, None]) - (logits + error)
     rows = weight[y, None] - weight
-    centre, radius = box.centre_and_radius()
-    at_centre = rows @ centre.flatten(1)[:, :, None]
-    loss = rows.abs() @ radius.flatten(1)[:, :, None]
-    return (at_centre - loss)[:, :, 0] + bias[y, None] - bias
+    return at_centre - (rows.abs() @ radius.flatten(1)[:, :, None])[:, :, 0]

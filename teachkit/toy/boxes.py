@@ -3,20 +3,23 @@
 import torch
 
 from teachkit.certify import intervals, linear
-from teachkit.certify._layers import steps_of
+from teachkit.certify.operations import steps_of
+from teachkit.certify.tracing import graph_of
 from teachkit.toy.trials import REACH, Trial
 
 SIZES = torch.linspace(0, REACH, 101)[1:]
 
 
+@torch.no_grad()
 def safe_boxes(trial: Trial, alpha: float, point: int) -> dict[str, float]:
     """For a training point: the largest ε that each bound proves, and the true one.
 
     The ε are in L∞, and go up to 0.5. The bounds try it in steps of 0.005.
     """
-    steps = steps_of(trial.sweep.net(alpha))
+    x = trial.x[point].double()
+    steps = steps_of(graph_of(trial.sweep.net(alpha), trial.x), like=x)
     label = trial.y[point].expand(len(SIZES))
-    boxes = intervals.around(trial.x[point], SIZES[:, None], None)
+    boxes = intervals.around(x, SIZES[:, None], None)
     found = {}
     for name, method in (("interval", intervals), ("linear", linear)):
         margins = method.margins(steps, boxes, label).scatter(1, label[:, None], 1)

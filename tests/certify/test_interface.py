@@ -7,83 +7,10 @@ import torch
 from scipy import stats
 from torch import nn
 
-from helpers import Function, linear, linear_problem
-from teachkit import certify, defences, losses, models, objectives, training
+from helpers import linear, linear_problem
+from teachkit import certify, models, objectives, training
 
 METHODS = pytest.mark.parametrize("method", certify.METHODS)
-
-
-class Doubled(nn.Sequential):
-    def forward(self, x):
-        return 2 * super().forward(x)
-
-
-class Squared(nn.Linear):
-    def forward(self, x):
-        return super().forward(x) ** 2
-
-
-def hooked():
-    layer = nn.Linear(4, 4)
-    layer.register_forward_hook(lambda *_: None)
-    return layer
-
-
-def patched():
-    layer = nn.ReLU()
-    layer.forward = torch.sin
-    return layer
-
-
-@METHODS
-@pytest.mark.parametrize(
-    ("make", "name"),
-    [
-        (nn.Sigmoid, "Sigmoid"),
-        (nn.ReLU6, "ReLU6"),
-        (lambda: Doubled(nn.ReLU()), "Doubled"),
-        (lambda: Squared(4, 4), "Squared"),
-        (hooked, "Linear.*hook"),
-        (patched, "ReLU.*replaced forward"),
-        (lambda: nn.BatchNorm1d(4, track_running_stats=False), "BatchNorm1d"),
-        (lambda: models.Temperature(Function(torch.relu), 2), "Function"),
-        (lambda: defences.Dither(nn.ReLU()), "Dither"),
-        (lambda: models.ResNet18(width=1), "ResNet18"),
-    ],
-)
-def test_what_is_not_bounded_is_refused_by_name(make, name, method):
-    model = nn.Sequential(nn.Linear(4, 4), nn.Sequential(make()))
-    with pytest.raises(ValueError, match=f"^{name}"):
-        certify.certify(model, torch.rand(2, 4), [0, 1], eps=0.1, method=method)
-
-
-def test_a_global_hook_is_noticed():
-    def negate(module, _, output):
-        return -output if isinstance(module, nn.Sequential) else None
-
-    model, x, y, _ = linear_problem()
-    hook = nn.modules.module.register_module_forward_hook(negate)
-    with hook, pytest.raises(ValueError, match="not that of its layers"):
-        certify.certify(model, x, y, eps=0.1)
-
-
-@pytest.mark.parametrize(
-    ("make", "shape"),
-    [
-        (models.LeNet5, (1, 28, 28)),
-        (models.ConvNet, (1, 28, 28)),
-        (lambda: models.IntervalNet(width=2), (1, 28, 28)),
-        (models.ShallowNet, (1, 28, 28)),
-        (lambda: models.Temperature(models.ToyNet(), 3), (2,)),
-        (lambda: models.MLP.for_data(3 * torch.rand(9, 4), 3, 5, 0), (4,)),
-    ],
-)
-def test_the_kits_own_nets_are_taken(make, shape):
-    model = make()
-    x = torch.rand(2, *shape)
-    margin = losses.margin(model(x), torch.tensor([0, 1])).detach()
-    found = certify.certify(model, x, [0, 1], eps=1e-4).margin
-    assert (found < margin).all() and (found > margin - 0.01).all()
 
 
 @METHODS
@@ -159,3 +86,31 @@ def test_certified_training_proves_what_plain_training_does_not(digits):
         for each in (recipe.baseline(), recipe)
     ]
     assert proved[0] + 0.3 < proved[1]
+
+
+def test_training_bounds_use_the_batchs_own_statistics():
+    """At ε = 0 they are the margins of the model in train mode, gradients included."""
+    model = models.ResNet18(3, width=2).double()
+    model.stem[1].eval()  # a frozen layer keeps its running statistics
+    x = torch.rand(6, 3, 16, 16).double()
+    y = torch.arange(6) % 3
+    found = certify.worst_margins(model, x, y, 0.0, (0, 1))
+    assert not model.blocks[0].first[1].running_mean.any()
+    assert model.training and not model.stem[1].training
+    logits = model(x)
+    expected = logits.gather(1, y[:, None]) - logits
+    torch.testing.assert_close(found, expected)
+    ours, theirs = (
+        torch.autograd.grad(margins.square().sum(), list(model.parameters()))
+        for margins in (found, expected)
+    )
+    torch.testing.assert_close(ours, theirs, rtol=1e-4, atol=1e-4)
+
+
+def test_training_bounds_follow_weights_that_forward_works_out():
+    layer = nn.utils.parametrizations.weight_norm(nn.Linear(2, 2))
+    margins = certify.worst_margins(
+        layer, torch.rand(3, 2), torch.arange(3) % 2, 0.1, None
+    )
+    margins.sum().backward()
+    assert all(weight.grad.any() for weight in layer.parameters())

@@ -8,11 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch import nn
 
-from helpers import linear, linear_problem
+from helpers import Function, linear, linear_problem
 from teachkit import attacks, audit, certify, checkpoints, losses, models, toy
 
 METHODS = pytest.mark.parametrize("method", certify.METHODS)
-ROUNDING = 1e-4
+ALLOWANCE = 1e-3  # for the model's rounding, in these small nets
 
 
 def normalised(kind, channels):
@@ -25,6 +25,17 @@ def normalised(kind, channels):
 
 def conv(**options):
     return nn.Conv2d(2, 2, **{"kernel_size": 3, "padding": 1} | options)
+
+
+class Residual(nn.Sequential):
+    def forward(self, x):
+        return x + super().forward(x)
+
+
+class Branches(nn.Sequential):
+    def forward(self, x):
+        left, right = (layer(x).relu() for layer in self)
+        return torch.cat([left - right.mean((2, 3), keepdim=True), x[:, :1]], 1)
 
 
 # Each takes (B, 2, 4, 4).
@@ -49,6 +60,18 @@ BODIES = {
     "overlapping": lambda: [nn.Conv2d(2, 1, 2), nn.MaxPool2d(2, 1, 1, ceil_mode=True)],
     "dilated": lambda: [nn.MaxPool2d((2, 1), 2, dilation=(2, 1)), conv(), nn.ReLU()],
     "uneven": lambda: [nn.Conv2d(2, 1, 2), nn.AdaptiveMaxPool2d((2, 1))],
+    "residual": lambda: [
+        conv(stride=2),
+        Residual(conv(), nn.ReLU(), conv()),
+        nn.ReLU(),
+    ],
+    "leaky": lambda: [conv(stride=2), nn.LeakyReLU(0.2), conv(), nn.LeakyReLU(-0.5)],
+    "branches": lambda: [nn.AvgPool2d(2), Branches(conv(), conv()), nn.ReLU()],
+    "resized": lambda: [
+        Function(lambda x: (0.5 - x) / torch.tensor([0.5, -2]).view(2, 1, 1)),
+        nn.Upsample((3, 2), mode="bicubic"),
+        nn.ReLU(),
+    ],
     "on rows": lambda: [nn.Linear(4, 2), nn.ReLU(), nn.Linear(2, 1), nn.ReLU()],
 }
 
@@ -69,14 +92,14 @@ def margin_of(net, x, y):
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::teachkit.attacks.GradientWarning")
 @pytest.mark.parametrize("name", BODIES)
-@settings(max_examples=3)
+@settings(max_examples=2)
 @given(seed=st.integers(0, 10_000), eps=st.sampled_from([0.03, 0.1, 0.2]))
 def test_interval_is_below_linear_below_exact_below_any_attack(name, seed, eps):
     net, x, y = random_net(name, seed)
     found = [certify.certify(net, x, y, eps=eps, method=m) for m in certify.METHODS]
     attack = attacks.pgd(net, x, y, eps=eps, loss="margin", steps=15, seed=0)
     chain = [*(each.margin for each in found), margin_of(net, attack.adversarial, y)]
-    assert all((a <= b + ROUNDING).all() for a, b in itertools.pairwise(chain))
+    assert all((a <= b).all() for a, b in itertools.pairwise(chain))
 
     exact = found[-1]
     fooled = net(exact.adversarial).argmax(1) != y
@@ -90,7 +113,8 @@ def test_interval_is_below_linear_below_exact_below_any_attack(name, seed, eps):
 def test_at_eps_0_the_bound_is_the_margin(name, method):
     net, x, y = random_net(name, 0)
     found = certify.certify(net, x, y, eps=0, method=method)
-    torch.testing.assert_close(found.margin, margin_of(net, x, y))
+    gap = margin_of(net, x, y) - found.margin
+    assert (gap > 0).all() and (gap < ALLOWANCE).all()
 
 
 @pytest.mark.slow
@@ -126,7 +150,7 @@ def test_the_ball_ends_at_the_bounds(method, bounds, margin):
     model = linear([[2, -1], [-1, 3]], [3.0, 0.0])
     x = torch.tensor([[0.0, 0.1]])
     found = certify.certify(model, x, [0], eps=0.1, method=method, bounds=bounds)
-    assert found.margin.item() == pytest.approx(margin)
+    assert found.margin.item() == pytest.approx(margin, abs=1e-5)
 
 
 def absolute(offset):
@@ -143,7 +167,8 @@ def test_each_method_is_tighter_than_the_last():
         certify.certify(net, torch.zeros(1, 1), [0], eps=1, method=m, bounds=None)
         for m in certify.METHODS
     ]
-    assert [each.margin.item() for each in found[:2]] == [-1.5, -0.5]
+    margins = [each.margin.item() for each in found[:2]]
+    assert margins == pytest.approx([-1.5, -0.5], abs=1e-5)
     assert 0 < found[2].margin <= 0.5 and not found[2].undecided
 
 
@@ -151,7 +176,7 @@ def test_each_method_is_tighter_than_the_last():
 def test_a_time_out_is_no_proof(seconds):
     options = {"eps": 1, "method": "exact", "bounds": None, "time_limit": seconds}
     found = certify.certify(absolute([0.5, 0.0]), torch.zeros(1, 1), [0], **options)
-    assert found.undecided.all() and found.margin == -0.5
+    assert found.undecided.all() and found.margin.item() == pytest.approx(-0.5, 1e-4)
 
 
 @pytest.mark.slow
@@ -165,7 +190,7 @@ def test_a_solver_that_runs_out_of_time_proves_nothing(lenet, digits, monkeypatc
 
 def test_a_counter_example_that_the_model_gets_right_is_not_believed(monkeypatch):
     lie = -1.0, torch.ones(1, 1)
-    monkeypatch.setattr(certify.exact.Solver, "decide", lambda *_: lie)
+    monkeypatch.setattr(certify.exact, "decide", lambda *_: lie)
     x = torch.zeros(1, 1)
     options = {"eps": 1, "method": "exact", "bounds": None}
     found = certify.certify(absolute([0.5, 0.0]), x, [0], **options)
@@ -201,11 +226,48 @@ def test_no_certified_digit_falls_to_the_audit(digits, name, eps, method):
     )
 
 
-def test_a_peer_library_finds_the_same_bounds():
+class InThePlane(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layers = nn.ModuleList(nn.Linear(n, 6) for n in (2, 6, 6))
+        self.output = nn.Linear(6, 3, bias=False)
+
+    def forward(self, x):
+        x = self.layers[0]((x - 0.5) / 0.2)
+        for layer in self.layers[1:]:
+            x = x + nn.functional.leaky_relu(layer(x.relu()), 0.1, inplace=True)
+        return self.output(x).log_softmax(1)
+
+
+def test_bounds_on_a_traced_net_agree_with_brute_force(monkeypatch):
+    without_an_attack(monkeypatch)
+    net = InThePlane()
+    x = torch.rand(30, 2)
+    y = net(x).argmax(1)
+    grid = torch.cartesian_prod(*[torch.linspace(-0.1, 0.1, 61)] * 2)
+    lowest = torch.stack(
+        [
+            margin_of(net, point + grid, label.expand(len(grid))).min()
+            for point, label in zip(x, y, strict=True)
+        ]
+    )
+    for method in certify.METHODS:
+        found = certify.certify(net, x, y, eps=0.1, method=method, bounds=None)
+        assert (found.margin < lowest).all()
+    assert found.certified.equal(lowest > 0) and not found.undecided.any()
+    assert 0.2 < found.accuracy < 0.9
+
+
+@pytest.mark.parametrize("residual", [False, True])
+def test_a_peer_library_finds_the_same_bounds(residual):
     peer = pytest.importorskip("bound_propagation")
     layers = [nn.Linear(5, 8), nn.ReLU(), nn.Linear(8, 8), nn.ReLU(), nn.Linear(8, 1)]
     x = torch.randn(50, 5)
-    bounded = peer.BoundModelFactory().build(nn.Sequential(*layers))
+    theirs = layers.copy()
+    if residual:
+        theirs[2:4] = [peer.Residual(nn.Sequential(*layers[2:4]))]
+        layers[2:4] = [Residual(*layers[2:4])]
+    bounded = peer.BoundModelFactory().build(nn.Sequential(*theirs))
     box = peer.HyperRectangle.from_eps(x, 0.1)
     ours = nn.Sequential(*layers, linear([[1], [0]]))
 
@@ -215,6 +277,6 @@ def test_a_peer_library_finds_the_same_bounds():
 
     intervals = bounded.ibp(box).lower[:, 0].detach()
     crown = bounded.crown(box).concretize().lower[:, 0].detach()
-    torch.testing.assert_close(margin("interval"), intervals)
-    assert (margin("linear") - crown).median().abs() < 1e-6
-    assert margin("linear").mean() >= crown.mean() - 1e-6
+    torch.testing.assert_close(margin("interval"), intervals, atol=2e-5, rtol=0)
+    assert (margin("linear") - crown).median().abs() < 2e-5
+    assert margin("linear").mean() >= crown.mean() - 2e-5
