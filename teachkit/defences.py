@@ -1,7 +1,7 @@
 """Defences that only look robust (Athalye, Carlini and Wagner, 2018).
 
-Each wraps a `net`, keeps its clean accuracy, and defeats ordinary PGD. None of them
-defeats an attacker who has read it. Lesson 9 breaks them one by one.
+Each wraps a `net`, keeps its clean accuracy, and makes ordinary PGD fail. None of them
+stops an attacker who knows how it works. Lesson 9 breaks them one by one.
 """
 
 import io
@@ -41,7 +41,7 @@ class Sharp(Defence):
 
 
 class Certain(Defence):
-    """A sharp softmax inside the model, so that it gives away only its answer."""
+    """A sharp softmax inside the model, so that it shows only its answer."""
 
     def back(self, logits: Tensor, x: Tensor) -> Tensor:
         return (1000 * logits).softmax(1)
@@ -51,7 +51,7 @@ class Certain(Defence):
 
 
 class BitDepth(Defence):
-    """Eight grey levels. A staircase is flat nearly everywhere."""
+    """Rounds to eight grey levels. The gradient of rounding is 0."""
 
     def front(self, x: Tensor) -> Tensor:
         return (7 * x).round() / 7
@@ -66,7 +66,8 @@ class Jpeg(Defence):
             file = io.BytesIO()
             Image.fromarray(pixels.squeeze()).save(file, "JPEG", quality=75)
             pixels[:] = np.asarray(Image.open(file)).reshape(pixels.shape)
-        return torch.from_numpy(levels).permute(0, 3, 1, 2).to(x) / 255
+        images = torch.from_numpy(levels).permute(0, 3, 1, 2) / 255
+        return images.to(x, memory_format=torch.contiguous_format)  # as `.view` needs
 
 
 class Ripple(Defence):

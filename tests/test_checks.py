@@ -12,7 +12,7 @@ from PIL import Image
 from torch import nn
 
 from helpers import Function, linear
-from teachkit import datasets, losses, metrics, pictures, text, toy, training
+from teachkit import datasets, losses, metrics, pictures, text, training
 
 Y = torch.arange(30) % 10
 X = 6.0 * F.one_hot(Y)  # as logits, these are always right
@@ -86,11 +86,6 @@ def test_text_measures_refuse_other_labels_and_a_bare_string():
         text.scores(["Spam", "ham"], ["spam", "ham"])
     with pytest.raises(TypeError, match="lists"):
         text.word_error_rate("free cash", "fere cash")
-
-
-def test_an_eps_beyond_the_map_is_flagged():
-    with pytest.warns(UserWarning, match="off the map"):
-        toy.trial(toy.Setup(width=2)).robust_accuracy(0.8)
 
 
 def test_a_colour_image_is_saved_in_colour():

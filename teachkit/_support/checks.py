@@ -47,6 +47,17 @@ def quietly() -> Iterator[None]:
         _QUIET.reset(token)
 
 
+def is_silenced(category: type[Warning]) -> bool:
+    """Whether the caller expects this warning: `quietly`, or a filter that names it.
+
+    A filter that ignores all warnings does not count.
+    """
+    return _QUIET.get() or any(
+        action == "ignore" and named is category
+        for action, _, named, _, _ in warnings.filters
+    )
+
+
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """At the user's own line: Python shows a warning only once for each place."""
     if _QUIET.get():

@@ -1,20 +1,21 @@
-"""Attacks.
+"""Attacks. Each is a function (model, x, y, *, options) → AttackResult.
 
-Each is a plain function (model, x, y, *, options) → AttackResult, where logits =
-model(x).
+Each algorithm is in the file of its name. Start with pgd.py.
 """
 
-from teachkit.attacks._task import AttackResult, GradientWarning
-from teachkit.attacks.adaptive import bpda, eot
-from teachkit.attacks.auto_pgd import apgd
-from teachkit.attacks.blind import noise, transfer
-from teachkit.attacks.carlini_wagner import cw
-from teachkit.attacks.decision import boundary
-from teachkit.attacks.gradient import bim, fgsm, mim, pgd
-from teachkit.attacks.rounding import rounded
-from teachkit.attacks.saliency import jsma
-from teachkit.attacks.sparse_search import sparse
-from teachkit.attacks.squares import square
+from teachkit.attacks._wrapper import AttackResult, GradientWarning, input_gradient
+from teachkit.attacks.apgd import apgd
+from teachkit.attacks.boundary import boundary
+from teachkit.attacks.bpda import bpda
+from teachkit.attacks.cw import cw
+from teachkit.attacks.eot import eot
+from teachkit.attacks.jsma import jsma
+from teachkit.attacks.noise import noise
+from teachkit.attacks.pgd import bim, fgsm, mim, pgd
+from teachkit.attacks.rounded import rounded
+from teachkit.attacks.sparse import sparse
+from teachkit.attacks.square import square
+from teachkit.attacks.transfer import transfer
 
 __all__ = [
     "AttackResult",
@@ -26,6 +27,7 @@ __all__ = [
     "cw",
     "eot",
     "fgsm",
+    "input_gradient",
     "jsma",
     "mim",
     "noise",

@@ -21,7 +21,7 @@ class Ball:
         checks.norm(self.norm)
 
     def direction(self, gradient: Tensor) -> Tensor:
-        """The step of length 1 that climbs most steeply: sign(g), or g/‖g‖₂."""
+        """The step of length 1 that raises the loss most: sign(g), or g/‖g‖₂."""
         return gradient.sign() if self.norm == "linf" else unit(gradient, "l2")
 
     def project(self, points: Tensor, centre: Tensor) -> Tensor:

@@ -1,35 +1,55 @@
-"""What an attack climbs: a number for each sample, which grows towards its goal."""
+"""What counts as an attack's success, and the losses that it raises to get there."""
 
 from collections.abc import Callable
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 
+from teachkit._support.logits import true_class
 from teachkit.losses import margin
 
 Loss = str | Callable[[Tensor, Tensor], Tensor]
+Target = int | Tensor | None
 
 
-def goal(loss: Loss, logits: Tensor, y: Tensor, target: Tensor | None) -> Tensor:
-    """`loss` is "ce", "margin", "dlr" or a function (logits, labels) → (B,).
+def has_detector(model: nn.Module) -> bool:
+    """Whether the model's last logit means "no answer". It says so by `.rejects`."""
+    return any(getattr(part, "rejects", False) for part in model.modules())
 
-    Without a target the attack raises the true label's loss; with one it lowers the
-    target's.
+
+def is_fooled(
+    logits: Tensor, y: Tensor, target: Tensor | None, detector: bool = False
+) -> Tensor:
+    """(B,) whether the model answers the target or, without one, any wrong class."""
+    answers = logits.argmax(1)
+    if target is not None:
+        return answers == target
+    refused = (answers == logits.shape[1] - 1) & detector
+    return (answers != y) & ~refused
+
+
+def attack_loss(
+    loss: Loss, logits: Tensor, y: Tensor, target: Tensor | None, detector: bool = False
+) -> Tensor:
+    """(B,) the true class's loss or, with a target, minus the target's loss.
+
+    `loss` is "ce", "margin", "dlr", or a function (logits, labels) → (B,).
     """
-    if loss == "dlr" and target is not None:
-        return _targeted_dlr(logits, y, target)
     if isinstance(loss, str):
         if loss not in NAMED:
             raise ValueError(
                 f"loss must be a function or one of {', '.join(NAMED)}, not {loss!r}"
             )
+        if detector:
+            logits = logits[:, :-1] if loss == "ce" else with_detector(logits, y)
+        if loss == "dlr" and target is not None:
+            return targeted_dlr(logits, y, target)
         loss = NAMED[loss]
     values = loss(logits, y) if target is None else -loss(logits, target)
     if values.shape != y.shape:
         raise ValueError(
-            "the loss must give one value per sample, not the shape "
-            f"{tuple(values.shape)}"
+            f"the loss must give one value per sample, not {tuple(values.shape)}"
         )
     return values
 
@@ -37,35 +57,29 @@ def goal(loss: Loss, logits: Tensor, y: Tensor, target: Tensor | None) -> Tensor
 def with_detector(logits: Tensor, y: Tensor) -> Tensor:
     """(B, N + 1) → (B, N), where the last logit means "no answer".
 
-    A wrong class must beat both that and the true one, so their soft maximum takes the
-    true one's place.
+    A wrong class must exceed both that logit and the true one, so their soft maximum
+    takes the true one's place.
     """
-    true = logits.gather(1, y[:, None])
-    return logits[:, :-1].scatter(1, y[:, None], torch.logaddexp(true, logits[:, -1:]))
+    both = torch.logaddexp(true_class(logits, y), logits[:, -1])
+    return logits[:, :-1].scatter(1, y[:, None], both[:, None])
 
 
-def _dlr(logits: Tensor, y: Tensor) -> Tensor:
-    """Difference of logits ratio (Croce and Hein, 2020).
-
-    Shifting or scaling the logits leaves it alone.
-    """
+def dlr(logits: Tensor, y: Tensor) -> Tensor:
+    """Difference of logits ratio (Croce and Hein, 2020): the logits' scale cancels."""
     z = _largest(logits, 3)
     return -margin(logits, y) / (z[:, 0] - z[:, 2] + 1e-12)
 
 
-def _targeted_dlr(logits: Tensor, y: Tensor, target: Tensor) -> Tensor:
+def targeted_dlr(logits: Tensor, y: Tensor, target: Tensor) -> Tensor:
     z = _largest(logits, 4)
-    rows = torch.arange(len(y), device=y.device)
-    return (logits[rows, target] - logits[rows, y]) / (
-        z[:, 0] - (z[:, 2] + z[:, 3]) / 2 + 1e-12
-    )
+    gap = true_class(logits, target) - true_class(logits, y)
+    return gap / (z[:, 0] - (z[:, 2] + z[:, 3]) / 2 + 1e-12)
 
 
 def _largest(logits: Tensor, count: int) -> Tensor:
     if logits.shape[1] < count:
         raise ValueError(
-            f"this DLR loss needs {count} classes, not {logits.shape[1]}: use "
-            'loss="margin"'
+            f'this DLR loss needs {count} classes, not {logits.shape[1]}: use "margin"'
         )
     return logits.topk(count).values
 
@@ -73,5 +87,5 @@ def _largest(logits: Tensor, count: int) -> Tensor:
 NAMED: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "ce": lambda logits, y: F.cross_entropy(logits, y, reduction="none"),
     "margin": lambda logits, y: -margin(logits, y),
-    "dlr": _dlr,
+    "dlr": dlr,
 }

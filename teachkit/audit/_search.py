@@ -1,179 +1,186 @@
-"""The audit's bookkeeping: who still stands, how near each has come, and batches."""
+"""What the audit remembers between its attacks: each sample's worst input so far."""
 
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from teachkit import losses, metrics
-from teachkit._support import checks
-from teachkit.attacks._task import AttackResult, Task
+from teachkit._support import checks, inputs
+from teachkit._support.logits import true_class
+from teachkit._support.nets import evaluating
+from teachkit._support.vectors import choose
+from teachkit.attacks import AttackResult, goals
 from teachkit.attacks.ball import Ball
-from teachkit.audit import masking
-from teachkit.audit.diagnosis import Diagnosis
-from teachkit.audit.report import AuditReport, Stage
 
-TYPICAL_MARGIN = 8.0  # the later stages see logits with this median clean margin
-PROBES = 64  # most signs of masking are looked for on so many samples
+TYPICAL_MARGIN = 8.0  # the rescaled model's median margin on clean inputs
+PROBES = 64  # the model is examined on so many samples
+CHOOSING_DRAWS = 10  # of a random model, to choose between two inputs
+CLEARLY_WRONG = 3  # its margin is so many standard deviations below 0
 
-
-Stages = dict[str, Callable[["Search"], object]]
-Progress = Callable[[float, str], object] | None
+Stages = dict[str, Callable[[], object]]
 
 
-class Calibrated(nn.Module):
+class Rescaled(nn.Module):
     """The model with the same decisions, but logits of a standard size."""
 
-    def __init__(self, task: Task, clean: metrics.Evaluation) -> None:
+    def __init__(self, model: nn.Module, x: Tensor, clean: metrics.Evaluation) -> None:
         super().__init__()
-        self.model = task.model
-        self.from_probabilities = len(task) > 0 and checks.are_probabilities(
-            task.logits(task.x[:PROBES])
-        )
+        self.model = model
+        self.logits, _ = inputs.classifier(model, x)
         margins = losses.margin(clean.logits, clean.y)
         self.scale = TYPICAL_MARGIN / float(margins[margins > 0].median().nan_to_num(1))
 
     def forward(self, x: Tensor) -> Tensor:
-        outputs = checks.model_output(self.model(x), len(x))
-        if self.from_probabilities:
-            outputs = outputs.clamp_min(torch.finfo(outputs.dtype).tiny).log()
-        return self.scale * outputs
+        return self.scale * self.logits(x)
 
 
 class Search:
     def __init__(
-        self,
-        task: Task,
-        ball: Ball,
-        seed: int,
-        batch_size: int,
-        clean: metrics.Evaluation,
-        model: Calibrated,
-        diagnosis: Diagnosis,
+        self, model: nn.Module, x: Tensor, y: Tensor, ball: Ball, seed: int, size: int
     ) -> None:
-        self.task = task
-        self.ball = ball
-        self.seed = seed
-        self.batch_size = batch_size
-        self.clean = clean
         self.model = model
-        self.diagnosis = diagnosis
-        self.n_classes = clean.logits.shape[1] - task.rejects
-        self.adversarial = task.x.clone()
-        self.nearest_miss = task.x.clone()
-        self.lowest_margin = task.x.new_full((len(task),), torch.inf)
-        self.begin()
+        self.x = x
+        self.y = y
+        self.ball = ball
+        self.generator = torch.Generator().manual_seed(seed)
+        self.batch_size = size
+        self.probes = min(PROBES, size)
+        self.clean = metrics.evaluate(model, x, y, batch_size=size)
+        self.rescaled = Rescaled(model, x, self.clean)
+        self.detector = goals.has_detector(model)
+        self.n_classes = self.clean.logits.shape[1] - self.detector
+        self.is_random = len(x) > 0 and _is_random(self.rescaled, x[: self.probes])
 
-    def begin(self) -> None:
-        self.robust = (self.clean.predictions == self.clean.y).to(self.task.x.device)
+        # Each sample's worst input so far, and the margin and the accuracy there. That
+        # accuracy is 0 or 1 unless the model is random.
+        self.worst = x.clone()
+        self.margin = x.new_full((len(x),), torch.inf)
+        self.accuracy = (self.clean.predictions == self.clean.y).to(x)
+        if self.is_random:
+            self.accuracy.fill_(1)
+        self.unsettled = self.accuracy > 0  # worth another attack
+        if self.is_random:
+            self._record(self.remaining(), x)
 
-    def standing(self) -> Tensor:
-        """The rows that are still worth attacking."""
-        return self.task.rows()[self.robust]
+    def remaining(self) -> Tensor:
+        return self.unsettled.nonzero()[:, 0]
 
-    def count(self) -> float:
-        return int(self.robust.sum())
+    def robust(self) -> Tensor:
+        return self.accuracy >= 0.5
 
-    def fallen(self) -> Tensor:
-        return ~self.robust
+    def count_correct(self) -> float:
+        total = float(self.accuracy.sum())
+        return total if self.is_random else round(total)
 
-    def run(self, plan: Stages, progress: Progress) -> AuditReport:
-        right = self.standing()
-        stages = []
-        fell_to: list[str | None] = [None] * len(self.task)
-        for index, name in enumerate(["clean", *plan]):
-            if progress is not None:
-                progress(index / (len(plan) + 1), name)
-            started = time.perf_counter()
-            if name in plan and self.robust.any() and self.ball.eps > 0:
-                plan[name](self)
-            seconds = time.perf_counter() - started
-            stages.append(Stage(name, self.count(), len(self.task), seconds))
-            for row in self.task.rows()[self.fallen()].tolist():
-                fell_to[row] = fell_to[row] or name
-        return AuditReport(
-            self.robust,
-            self.adversarial,
-            stages,
-            self._signs(right, fell_to),
-            self.ball.eps,
-            self.ball.norm,
-            self.seed,
-            fell_to,
-        )
+    def adversarial(self) -> Tensor:
+        if self.is_random:
+            return self.worst
+        return choose(self.robust(), self.x, self.worst)
 
-    def attempt(
+    def attack(
         self,
         attack: Callable[..., AttackResult],
         rows: Tensor | None = None,
         targets: Tensor | None = None,
+        *,
+        model: nn.Module | None = None,
+        resume: bool = False,
         **options: Any,
     ) -> Tensor:
-        """Attack those of the rows that still stand, by default all that do.
+        """Attack those of the rows that remain, by default all, on the rescaled model.
 
-        Returns the margin left for each row: over its target, if it has one.
-        `model=` attacks that model, and `resume=True` starts from the nearest misses.
+        `resume` starts from the worst inputs so far. Returns the margin after the
+        attack for each row, over its target if it has one.
         """
-        rows = self.standing() if rows is None else rows
-        model = options.pop("model", self.model)
-        resume = options.pop("resume", False)
-        left = self.task.x.new_full((len(rows),), torch.inf)
-        for batch in torch.arange(len(rows), device=rows.device).split(self.batch_size):
-            batch = batch[self.robust[rows[batch]]]
-            if len(batch) == 0:
+        rows = self.remaining() if rows is None else rows
+        model = self.rescaled if model is None else model
+        margins = self.x.new_full((len(rows),), torch.inf)
+        size = max(1, self.batch_size // options.get("draws", 1))
+        for batch in torch.arange(len(rows), device=rows.device).split(size):
+            batch = batch[self.unsettled[rows[batch]]]
+            if len(batch) == 0 or self.ball.eps == 0:
                 continue
-            part = self.task[rows[batch]]
+            some = rows[batch]
             target = None if targets is None else targets[batch]
-            seed = int(2**24 * self.task.uniform())
+            seed = int(2**24 * float(torch.rand((), generator=self.generator)))
             options |= vars(self.ball) | {"target": target, "seed": seed}
             if resume:
-                options["start"] = self.nearest_miss[rows[batch]]
-            points = attack(model, part.x, part.y, **options).adversarial
-
-            left[batch] = self.record(rows[batch], points)
-            if target is not None:
-                logits = self.model(points)
-                left[batch] = logits[part.rows(), part.y] - logits[part.rows(), target]
-        return left
+                options["start"] = self.worst[some]
+            points = attack(model, self.x[some], self.y[some], **options).adversarial
+            margins[batch] = self._record(some, points, target)
+        return margins
 
     def likeliest_wrong_classes(self, count: int) -> tuple[Tensor, Tensor]:
-        """Each standing row `count` times, and its targets: the likeliest first."""
-        rows = self.standing()
-        logits = self.clean.logits[:, : self.n_classes].to(self.task.x.device)
-        logits = logits.scatter(1, self.task.y[:, None], -torch.inf)
+        """Each remaining row `count` times, and its targets, the likeliest first."""
+        rows = self.remaining()
+        logits = self.clean.logits[:, : self.n_classes].to(self.x.device)
+        logits = logits.scatter(1, self.y[:, None], -torch.inf)
         wrong = logits[rows].argsort(dim=1, descending=True)[:, :-1]
         targets = wrong[:, torch.arange(count) % wrong.shape[1]]
         return rows.repeat(count), targets.T.flatten()
 
-    def record(self, rows: Tensor, points: Tensor) -> Tensor:
-        """Keep what fools the model, or comes nearest. Returns the margins."""
-        margins = -self.task[rows].on(self.model).score(points, "margin")[0]
-        fooled = self.task[rows].fooled(points)
-        for index, row in enumerate(rows.tolist()):  # rows can repeat
-            if fooled[index]:
-                self.robust[row] = False
-                self.adversarial[row] = points[index]
-            elif margins[index] < self.lowest_margin[row]:
-                self.lowest_margin[row] = margins[index]
-                self.nearest_miss[row] = points[index]
-        return margins
+    def margins(self, logits: Tensor, y: Tensor) -> Tensor:
+        return -goals.attack_loss("margin", logits, y, None, self.detector)
 
-    def _signs(self, right: Tensor, fell_to: list[str | None]) -> list[str]:
-        signs = {
-            "collapse": self.clean.collapsed,
-            "softmax": self.model.from_probabilities,
-            "random": self.diagnosis.random,
-            "no-gradient": self.diagnosis.missing,
-            "useless-gradient": self.diagnosis.useless,
-            "detector": self.task.rejects,
-        }
-        # On a random model, the probes would only compare one attack's luck with
-        # another's.
-        if len(right) and self.ball.eps > 0 and not self.diagnosis.random:
-            order = torch.randperm(len(right), generator=self.task.generator)
-            some = right[order[: min(PROBES, self.batch_size)]]
-            signs |= masking.probe(self.task[some], self.ball, self.seed)
-            signs |= masking.from_stages(fell_to)
-        return [sign for sign in masking.EXPLANATIONS if signs.get(sign)]
+    def measure_again(self, draws: int) -> None:
+        self.accuracy = self._measure(self.worst, self.y, draws)[1]
+
+    def _measure(self, points: Tensor, y: Tensor, draws: int) -> tuple[Tensor, Tensor]:
+        """The (draws, B, N) rescaled logits, and the accuracy over those draws."""
+        batches = points.split(self.batch_size)
+        logits = [
+            torch.cat([self.rescaled.logits(batch) for batch in batches])
+            for _ in range(draws)
+        ]
+        fooled = [goals.is_fooled(each, y, None, self.detector) for each in logits]
+        accuracy = (~torch.stack(fooled)).to(points).mean(0)
+        return self.rescaled.scale * torch.stack(logits), accuracy
+
+    def _record(
+        self, rows: Tensor, points: Tensor, target: Tensor | None = None
+    ) -> Tensor:
+        """Keep the points that are worse than any before, and return their margins."""
+        y = self.y[rows]
+        draws = CHOOSING_DRAWS if self.is_random else 1
+        logits, accuracy = self._measure(points, y, draws)
+        margins = torch.stack([self.margins(each, y) for each in logits])
+        margin = margins.mean(0)
+        settled = accuracy == 0
+        if self.is_random:  # a few wrong answers may be chance
+            settled &= margin + CLEARLY_WRONG * margins.std(0) < 0
+
+        for i, row in enumerate(rows.tolist()):  # a row can occur more than once
+            worse = (accuracy[i], margin[i]) < (self.accuracy[row], self.margin[row])
+            if settled[i] or (self.unsettled[row] and worse):
+                self.worst[row] = points[i]
+                self.margin[row] = margin[i]
+                self.accuracy[row] = accuracy[i]
+                self.unsettled[row] = ~settled[i]
+        if target is None:
+            return margin
+        return true_class(logits[0], y) - true_class(logits[0], target)
+
+
+def _is_random(model: nn.Module, x: Tensor) -> bool:
+    first = model(x)
+    return not all(first.allclose(model(x), rtol=1e-3, atol=1e-4) for _ in range(2))
+
+
+@contextmanager
+def searching(
+    model: nn.Module, x: Tensor, y: Tensor, ball: Ball, seed: int, batch_size: int
+) -> Iterator[Search]:
+    """No attack warns in here, because the report names what it would warn of."""
+    checks.counts(batch_size=batch_size)
+    # A random model draws from torch's global streams, which are put back afterwards.
+    weight = next(model.parameters(), x)
+    gpus = [weight.device] if getattr(weight, "is_cuda", False) else []
+    with checks.quietly(), evaluating(model), torch.random.fork_rng(gpus):
+        torch.default_generator.manual_seed(seed)
+        for gpu in gpus:
+            torch.cuda.default_generators[gpu.index].manual_seed(seed)
+        x, y = inputs.checked(model, x, y, ball.bounds)
+        yield Search(model, x, y, ball, seed, batch_size)

@@ -3,6 +3,8 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
+import torch
+
 from teachkit.audit.report import AuditReport
 from teachkit.certify import METHODS, Certificate
 
@@ -46,14 +48,14 @@ def bracket(report: AuditReport, certificate: Certificate) -> Bracket:
         raise ValueError(
             "give an audit in linf and a certificate of the same samples and eps"
         )
-    standing = round(last.standing)
-    if len(report.robust):  # a stored audit has only its counts
-        robust = report.robust.cpu()
+    unbroken = round(last.standing)
+    if report.fell_to:  # a stored audit has only its counts
+        robust = torch.tensor([stage is None for stage in report.fell_to])
         if certificate.undecided is not None:  # the solver may have broken more
             robust = robust & (proved | certificate.undecided.cpu())
         proved = proved & robust  # an example counts for more than a rounded proof
-        standing = int(robust.sum())
+        unbroken = int(robust.sum())
     count = int(proved.sum())
     return Bracket(
-        count, standing - count, last.samples - standing, certificate.method, report.eps
+        count, unbroken - count, last.samples - unbroken, certificate.method, report.eps
     )

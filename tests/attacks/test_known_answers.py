@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from helpers import Function, linear, linear_problem
 from teachkit import attacks, losses, pictures, toy
-from teachkit.attacks import _pairs, saliency
-from teachkit.attacks.goals import goal
+from teachkit.attacks.goals import attack_loss
+from teachkit.attacks.jsma import best_pair
 
 EXACT = {
     "fgsm": attacks.fgsm,
@@ -175,12 +175,12 @@ def test_cw_confidence_is_the_margin_left():
 def test_dlr_by_hand():
     logits = torch.tensor([[5.0, 3, 1, 0]])
     y = torch.tensor([0])
-    assert goal("dlr", logits, y, None).item() == pytest.approx(-2 / 4)
-    assert goal("dlr", 1000 * logits + 7, y, torch.tensor([2])).item() == pytest.approx(
+    assert attack_loss("dlr", logits, y, None).item() == pytest.approx(-2 / 4)
+    assert attack_loss("dlr", 1000 * logits + 7, y, torch.tensor([2])).item() == pytest.approx(
         -4 / 4.5
     )
     with pytest.raises(ValueError, match="needs 4 classes"):
-        goal("dlr", logits[:, :3], y, torch.tensor([2]))
+        attack_loss("dlr", logits[:, :3], y, torch.tensor([2]))
 
 
 PIXELS = st.lists(
@@ -197,7 +197,7 @@ def test_jsma_pair_is_as_good_as_brute_force_with_ties(batch):
 
 @pytest.mark.parametrize("at_once", [2**22, 50])
 def test_jsma_pair_equals_brute_force_on_larger_images(monkeypatch, at_once):
-    monkeypatch.setattr(_pairs, "PAIRS_AT_ONCE", at_once)
+    monkeypatch.setitem(best_pair.__globals__, "PAIRS_AT_ONCE", at_once)
     a = torch.randn(20, 60)
     check_pairs(
         a,
@@ -207,7 +207,7 @@ def test_jsma_pair_equals_brute_force_on_larger_images(monkeypatch, at_once):
 
 
 def check_pairs(a, b, eligible):
-    pairs, found = _pairs.best_pair(saliency.saliency, a, b, eligible.bool())
+    pairs, found = best_pair(a, b, eligible.bool())
     for gain, harm, free, pair, has_pair in zip(
         a.tolist(), b.tolist(), eligible, pairs.tolist(), found, strict=True
     ):
@@ -311,7 +311,7 @@ def test_rounded_examples_survive_being_saved(lenet, digits):
 def test_a_gradient_taken_in_parts_is_the_whole_batchs(monkeypatch):
     model, x, y, _ = linear_problem(n_classes=4)
     whole = attacks.pgd(model, x, y, eps=0.01, early_stop=True, seed=0)
-    monkeypatch.setattr("teachkit.attacks._task.CPU_PART", 100)
+    monkeypatch.setattr("teachkit.attacks._wrapper.CPU_BATCH", 100)
     assert attacks.pgd(
         model, x, y, eps=0.01, early_stop=True, seed=0
     ).adversarial.equal(whole.adversarial)

@@ -9,7 +9,7 @@ from helpers import Function, linear, linear_problem
 from teachkit import attacks, checkpoints, metrics, toy
 from teachkit._support.vectors import length
 from teachkit.audit import AuditReport, Stage, audit
-from teachkit.audit.masking import EXPLANATIONS
+from teachkit.audit.report import EXPLANATIONS
 from teachkit.models import Temperature
 
 

@@ -6,8 +6,9 @@ import torch
 from torch import Tensor, nn
 
 from teachkit._support import checks
-from teachkit.attacks._task import AttackResult, Target, attacking
-from teachkit.attacks.ball import Bounds
+from teachkit._support.vectors import Bounds
+from teachkit.attacks._wrapper import AttackResult, attacking
+from teachkit.attacks.goals import Target
 
 FIRST_SHARE = 0.3  # of the chosen pixels, so many are exchanged in the first step
 HALF_LIFE = 0.05  # that share halves over this part of the run, down to a single pixel
@@ -28,8 +29,6 @@ def sparse(
 ) -> AttackResult:
     """Random search in L0, after Sparse-RS (Croce et al., 2022).
 
-    It sees scores, and never a gradient.
-
     So many `pixels` are set to one end of the bounds. Each step exchanges some of them
     for others, and keeps the exchange if the margin falls. A sample stops once the
     model is fooled. In a colour image, each channel's value counts as a pixel. The path
@@ -37,54 +36,47 @@ def sparse(
     """
     checks.counts(pixels=pixels, steps=steps)
     if bounds is None:
-        raise ValueError(
-            "this attack sets pixels to the ends of their range, so it needs bounds"
-        )
+        raise ValueError("this attack sets pixels to their limits, so it needs bounds")
+    low, high = bounds
     with attacking(model, x, y, bounds, target, seed) as task:
         clean = task.x.flatten(1)
-        (low, high) = bounds
         count = min(pixels, clean.shape[1])
 
         def draw(rows: Tensor, size: int) -> tuple[Tensor, Tensor]:
-            """Places and values.
+            """Random places, and their values. The farther end is the likelier one."""
+            shape = len(rows), size
+            places = torch.randint(clean.shape[1], shape, generator=task.generator)
+            places = places.to(clean.device)
+            shares = torch.rand(shape, generator=task.generator).to(clean)
+            is_dark = clean[rows].gather(1, places) <= low + (high - low) * shares
+            return places, torch.where(is_dark, high, low).to(clean)
 
-            A pixel goes to each end with a chance in proportion to its distance from
-            it.
-            """
-            places = task.integers(clean.shape[1], len(rows), size)
-            threshold = low + (high - low) * task.shares(len(rows), size)
-            return places, torch.where(
-                clean[rows].gather(1, places) <= threshold, high, low
-            ).to(clean)
-
-        rows = task.rows()[~task.fooled(task.x)]
+        rows = task.rows()[~task.fooled(task.x)]  # the samples that have not stopped
         places, values = draw(rows, count)
+        best = task.x.new_full((len(rows),), -math.inf)
         points = task.x.clone()
         path = [task.x]
-        best = task.x.new_full((len(rows),), -math.inf)
 
         for step in range(steps):
             if len(rows) == 0:
                 break
             size = math.ceil(FIRST_SHARE * count * 0.5 ** (step / steps / HALF_LIFE))
-            slots = torch.randperm(count, generator=task.generator)[:size].to(x.device)
+            slots = torch.randperm(count, generator=task.generator)[:size].to(places)
             new_places = places.clone()
             new_values = values.clone()
             new_places[:, slots], new_values[:, slots] = draw(rows, size)
-            trial = (
-                clean[rows].scatter(1, new_places, new_values).view(-1, *x.shape[1:])
-            )
+            trial = clean[rows].scatter(1, new_places, new_values)
+            trial = trial.view(-1, *x.shape[1:])
 
-            value, won = task[rows].score(trial, "margin")
-            better = (value >= best) | won
+            value, fooled = task[rows].score(trial, "margin")
+            better = (value >= best) | fooled
             places[better] = new_places[better]
             values[better] = new_values[better]
             points[rows[better]] = trial[better]
             best[better] = value[better]
-            rows = rows[~won]
-            places = places[~won]
-            values = values[~won]
-            best = best[~won]
+            rows, places, values, best = (
+                each[~fooled] for each in (rows, places, values, best)
+            )
             if keep_path and step % math.ceil(steps / 100) == 0:
                 path.append(points.clone())
         return task.result(points, "l0", [*path, points] if keep_path else None)
