@@ -30,10 +30,6 @@ class Diverged(ValueError):
     """A training run's loss stopped being a finite number."""
 
 
-class ProbabilityWarning(UserWarning):
-    """Probabilities were found where logits belong."""
-
-
 _QUIET = ContextVar("quiet", default=False)
 
 
@@ -184,25 +180,6 @@ def same_rows(logits: Tensor, y: Tensor) -> None:
         raise ValueError(
             f"y must hold {len(logits)} class indices, not the shape {tuple(y.shape)}"
         )
-
-
-def are_probabilities(outputs: Tensor) -> bool:
-    return bool(
-        outputs.numel()
-        and (outputs >= 0).all()
-        and ((outputs.sum(-1) - 1).abs() < 1e-4).all()
-    )
-
-
-def warn_if_probabilities(outputs: Tensor, consequence: str) -> bool:
-    found = are_probabilities(outputs)
-    if found:
-        message = (
-            "Every row sums to 1, so these look like probabilities and not logits. "
-            f"{consequence}"
-        )
-        warn(message, ProbabilityWarning)
-    return found
 
 
 def class_indices(name: str, labels: Tensor, count: int, n_classes: int) -> Tensor:

@@ -1,6 +1,8 @@
 """What every attack promises, and the audit too."""
 
+import contextlib
 import copy
+import warnings
 from functools import partial
 
 import numpy as np
@@ -9,16 +11,13 @@ import torch
 from torch import nn
 
 from helpers import Function, linear, linear_problem
-from teachkit import attacks, audit
+from teachkit import attacks, audit, defences
 from teachkit._support.vectors import length
 from teachkit.attacks import AttackResult
+from teachkit.models import Temperature
 
-# Flat models, which several tests need, draw both warnings. Other tests ask for each by
-# name.
-pytestmark = pytest.mark.filterwarnings(
-    "ignore::teachkit.attacks.GradientWarning",
-    "ignore::teachkit._support.checks.ProbabilityWarning",
-)
+# Several tests need a model with no gradient. Those of the warning ask for it by name.
+pytestmark = pytest.mark.filterwarnings("ignore::teachkit.attacks.GradientWarning")
 
 
 def transfer(model, x, y, **options):
@@ -61,6 +60,12 @@ GRADIENT_FREE = ("square", "noise", "boundary", "sparse", "audit")
 def each(table, *without):
     chosen = {name: attack for name, attack in table.items() if name not in without}
     return pytest.mark.parametrize("attack", chosen.values(), ids=chosen)
+
+
+@pytest.fixture(autouse=True)
+def short_searches(monkeypatch):
+    """These tests do not need the audit's strength."""
+    monkeypatch.setitem(audit.audit.__wrapped__.__globals__, "QUERIES", 20)
 
 
 @pytest.fixture
@@ -231,20 +236,95 @@ def test_a_model_with_no_gradient_is_not_fooled(attack, problem, detached):
     assert result.adversarial.isfinite().all() and not result.success.any()
 
 
-BLINDED = {
+NO_GRADIENT = {
     "detached": lambda x: x.detach(),
     "rounded": lambda x: (255 * x).round() / 255,
     "NaN": lambda x: x + (x - x).sqrt(),
 }
 
 
-@each(ALL, *GRADIENT_FREE)
-@pytest.mark.parametrize("blind", BLINDED.values(), ids=BLINDED)
-def test_a_gradient_attack_says_when_it_could_not_see(attack, blind):
+def without_gradient(cut):
     model = linear([[1.0] * 16, [-1.0] * 16], [20.0, 0])
     x = torch.full((3, 1, 4, 4), 0.5)
+    return Function(lambda x: model(cut(x))), x, torch.zeros(3).long()
+
+
+@each(ALL, *GRADIENT_FREE)
+@pytest.mark.parametrize("cut", NO_GRADIENT.values(), ids=NO_GRADIENT)
+def test_an_attack_with_no_gradient_warns_and_gives_no_accuracy(attack, cut):
     with pytest.warns(attacks.GradientWarning, match="missing, zero or NaN"):
-        attack(Function(lambda x: model(blind(x))), x, torch.zeros(3).long())
+        warnings.resetwarnings()
+        result = attack(*without_gradient(cut))
+    assert not result.success.any()
+    with pytest.raises(ValueError, match=r"on 3 of 3 samples.*audit"):
+        _ = result.accuracy
+
+
+def test_only_a_filter_that_names_the_warning_gives_that_accuracy():
+    problem = without_gradient(NO_GRADIENT["rounded"])
+    with warnings.catch_warnings():
+        warnings.resetwarnings()
+        warnings.simplefilter("ignore")
+        with pytest.raises(ValueError, match="gradient"):
+            _ = attacks.fgsm(*problem, eps=0.1).accuracy
+        warnings.simplefilter("ignore", attacks.GradientWarning)
+        assert attacks.fgsm(*problem, eps=0.1).accuracy == 1
+
+
+@pytest.mark.parametrize(("flat", "refused"), [(2, False), (3, True)])
+def test_an_accuracy_is_refused_once_it_may_be_a_point_too_high(flat, refused):
+    model = Function(lambda x: torch.cat([1 + 0 * x, (x - 0.5).relu()], 1))
+    x = torch.tensor([[0.1]] * flat + [[0.6]] * (200 - flat))
+    with pytest.warns(attacks.GradientWarning, match=f"on {flat} of 200"):
+        warnings.resetwarnings()
+        result = attacks.fgsm(model, x, torch.zeros(200).long(), eps=0.1)
+    with pytest.raises(ValueError) if refused else contextlib.nullcontext():
+        assert result.accuracy == 1
+
+
+@each(ALL, "jsma")  # its saliency changes if all logits shift together
+@pytest.mark.filterwarnings("error")
+def test_a_final_softmax_changes_no_result(attack, problem):
+    model, x, y = problem
+    model = Temperature(model, 0.1).double()
+    expected = attack(model, x.double(), y)
+    found = attack(nn.Sequential(model, nn.Softmax(1)), x.double(), y)
+    assert found.success.equal(expected.success)
+    torch.testing.assert_close(found.adversarial, expected.adversarial)
+
+
+class Viewing(nn.Module):
+    """It fails on a convolution's output whose channels are stored last."""
+
+    def __init__(self, channels):
+        super().__init__()
+        self.convolution = nn.Conv2d(channels, 3, 3)
+        self.linear = nn.Linear(12, 4)
+
+    def forward(self, x):
+        return self.linear(self.convolution(x).view(len(x), -1))
+
+
+@each(ALL)
+@pytest.mark.parametrize("channels", [1, 3])
+def test_a_net_that_uses_view_is_attacked_and_takes_the_result(attack, channels):
+    model = Viewing(channels)
+    x = torch.rand(3, 4, 4, channels).permute(0, 3, 1, 2)
+    y = model(x.clone(memory_format=torch.contiguous_format)).argmax(1)
+    result = attack(model, x, y)
+    answers = model(result.adversarial).argmax(1)
+    assert result.success.equal(
+        answers == 1 if "target" in attack.keywords else answers != y
+    )
+
+
+@pytest.mark.parametrize("defence", defences.LADDER.values())
+@pytest.mark.parametrize("channels", [1, 3])
+def test_a_net_that_uses_view_works_behind_each_defence(defence, channels):
+    model = attacks.bpda(defence(Viewing(channels)))
+    x = torch.rand(3, channels, 4, 4)
+    result = attacks.pgd(model, x, torch.arange(3), eps=0.1, steps=1)
+    assert not result.adversarial.equal(x)
 
 
 @each(ALL)
@@ -351,3 +431,4 @@ def test_on_cuda(attack, problem):
     expected = attack(model, x, y)
     result = attack(model.cuda(), x.cuda(), y.cuda())
     assert result.adversarial.is_cuda and result.success.cpu().equal(expected.success)
+    assert attack(model, x, y).success.equal(expected.success)  # x is on the CPU

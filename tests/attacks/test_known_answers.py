@@ -5,6 +5,7 @@ import math
 from functools import partial
 
 import pytest
+import scipy.stats
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
@@ -52,7 +53,13 @@ def test_a_target_is_reached(attack):
 
 @pytest.mark.parametrize(
     ("attack", "slack"),
-    [(partial(attacks.cw, step_size=0.001), 0.02), (attacks.boundary, 0.05)],
+    [
+        (
+            partial(attacks.cw, step_size=0.001, steps=200, searches=6, constant=0.01),
+            0.02,
+        ),
+        (attacks.boundary, 0.05),
+    ],
 )
 @pytest.mark.slow
 def test_minimal_attacks_find_a_linear_models_nearest_point(attack, slack):
@@ -94,6 +101,7 @@ def test_minimal_attacks_agree_with_true_distances_in_the_plane(plane, attack):
     assert excess.min() > -0.01 and excess.quantile(0.8) < 0.01
 
 
+@pytest.mark.filterwarnings("ignore::teachkit.attacks.GradientWarning")
 def test_restarts_keep_the_worst_case_of_each_sample():
     """The model is wrong for x > 0.9 and has no gradient, so each run fools whichever
     samples start there.
@@ -176,9 +184,9 @@ def test_dlr_by_hand():
     logits = torch.tensor([[5.0, 3, 1, 0]])
     y = torch.tensor([0])
     assert attack_loss("dlr", logits, y, None).item() == pytest.approx(-2 / 4)
-    assert attack_loss("dlr", 1000 * logits + 7, y, torch.tensor([2])).item() == pytest.approx(
-        -4 / 4.5
-    )
+    assert attack_loss(
+        "dlr", 1000 * logits + 7, y, torch.tensor([2])
+    ).item() == pytest.approx(-4 / 4.5)
     with pytest.raises(ValueError, match="needs 4 classes"):
         attack_loss("dlr", logits[:, :3], y, torch.tensor([2]))
 
@@ -284,28 +292,61 @@ def test_the_l0_search_needs_no_gradient():
     ).success.all()
 
 
-def test_rounded_examples_survive_being_saved(lenet, digits):
-    x = digits.x_test[:20]
-    y = digits.y_test[:20]
-    nearest = attacks.cw(lenet, x, y, steps=60, step_size=0.1, searches=3, constant=1)
-    result = attacks.rounded(lenet, x, y, nearest.adversarial)
+def fooled_once_saved(model, images, y):
+    saved = [pictures.load_digit(pictures.to_png(image)) for image in images]
+    return model(torch.stack(saved)).argmax(1) != y
 
-    def fooled_once_saved(images):
-        return (
-            lenet(
-                torch.stack(
-                    [pictures.load_digit(pictures.to_png(image)) for image in images]
-                )
-            ).argmax(1)
-            != y
-        )
 
-    assert fooled_once_saved(nearest.adversarial).sum() < nearest.success.sum()
-    assert (
-        fooled_once_saved(result.adversarial)[nearest.success].all()
-        and result.success[nearest.success].all()
-    )
-    assert (result.distance <= 1.1 * nearest.distance + 0.05).all()
+@pytest.mark.parametrize(
+    "attack",
+    [
+        partial(attacks.cw, steps=60, step_size=0.1, searches=2, constant=1),
+        partial(attacks.boundary, steps=250, seed=0),
+    ],
+)
+def test_a_nearest_example_still_fools_once_it_is_saved(attack, lenet, digits):
+    x = digits.x_test[:12]
+    y = digits.y_test[:12]
+    exact = attack(lenet, x, y, levels=None)
+    assert fooled_once_saved(lenet, exact.adversarial, y).sum() < exact.success.sum()
+    for result in attack(lenet, x, y), attacks.rounded(lenet, x, y, exact.adversarial):
+        assert fooled_once_saved(lenet, result.adversarial, y).equal(exact.success)
+        assert result.success.equal(exact.success)
+        assert (result.distance <= 1.1 * exact.distance + 0.05).all()
+
+
+def test_cw_finds_a_picture_where_every_change_is_under_half_a_grey_level():
+    """As in a photograph, the boundary is 0.05 grey levels away in every pixel."""
+    model = linear([[0.0] * 400, [1.0] * 400], [400 * 128.05 / 255, 0])
+    x = torch.full((1, 1, 20, 20), 128 / 255)
+    result = attacks.cw(model, x, torch.tensor([0]), steps=20, searches=1, constant=1)
+    assert result.success.all() and (255 * result.adversarial).round().eq(129).all()
+
+
+def test_annealed_steps_from_a_given_start():
+    model = linear([[0.0], [1.0]], [9.0, 0])
+    x = torch.tensor([[0.5]])
+    options = {"steps": 4, "step_size": 0.08, "anneal": True, "keep_path": True}
+    result = attacks.pgd(model, x, torch.tensor([0]), eps=0.2, start=0 * x, **options)
+    assert result.path.flatten().tolist() == pytest.approx([0.3, 0.38, 0.44, 0.48, 0.5])
+
+
+@pytest.mark.parametrize("draws", [1, 25])
+def test_more_draws_give_the_true_sign_as_often_as_the_normal_law_says(draws):
+    def noisy(x):
+        return torch.cat([9 + 0 * x, x * (1 + 5 * torch.randn_like(x))], 1)
+
+    x = torch.full((4000, 1), 0.5)
+    y = torch.zeros(4000).long()
+    result = attacks.fgsm(Function(noisy), x, y, eps=0.1, loss="margin", draws=draws)
+    expected = scipy.stats.norm.cdf(math.sqrt(draws) / 5)
+    assert (result.adversarial > x).float().mean() == pytest.approx(expected, abs=0.025)
+
+
+def test_the_input_gradient_of_a_linear_model():
+    model = linear([[1.0, -2.0], [4.0, 3.0]])
+    found = attacks.input_gradient(model, torch.rand(2, 2), torch.arange(2), "margin")
+    assert found.tolist() == [[3, 5], [-3, -5]]
 
 
 def test_a_gradient_taken_in_parts_is_the_whole_batchs(monkeypatch):

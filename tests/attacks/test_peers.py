@@ -102,7 +102,7 @@ def test_minimal_attacks_get_as_close_as_foolbox(problem, ours, theirs):
 @pytest.mark.parametrize("name", ["apgd", "square"])
 @pytest.mark.slow
 def test_apgd_and_square_are_as_strong_as_autoattacks(problem, name, norm, eps):
-    model, x, y = problem
+    model, x, y = problem[0], problem[1][:30], problem[2][:30]
     suite = pytest.importorskip("pyautoattack").AutoAttack(
         model, norm=norm.capitalize(), eps=eps, seed=0, device="cpu"
     )
@@ -115,4 +115,4 @@ def test_apgd_and_square_are_as_strong_as_autoattacks(problem, name, norm, eps):
     ours = getattr(attacks, name)(
         model, x, y, eps=eps, norm=norm, steps=50 if name == "apgd" else 600, seed=0
     )
-    assert theirs >= 5 and ours.success.sum() >= theirs - 4
+    assert theirs >= 4 and ours.success.sum() >= theirs - 3

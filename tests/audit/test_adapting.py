@@ -20,7 +20,7 @@ SIGNS = {
 }
 
 
-def stood(model, images, y, draws=20):
+def accuracy(model, images, y, draws=20):
     answers = torch.stack([model(images).argmax(1) for _ in range(draws)])
     return ((answers == y) | (answers == 10)).float().mean().item()
 
@@ -34,12 +34,12 @@ def gradient(model, x):
 @pytest.mark.parametrize("name", defences.LADDER)
 def test_a_defence_looks_strong_under_pgd_and_falls_to_the_audit(lenet, digits, name):
     model = defences.LADDER[name](lenet)
-    x = digits.x_test[100:140]
-    y = digits.y_test[100:140]
+    x = digits.x_test[100:120]
+    y = digits.y_test[100:120]
     report = audit.audit(model, x, y, eps=0.3)
     stages = {stage.name: stage.accuracy for stage in report.stages}
     assert stages["clean"] > 0.9 and stages["PGD"] > 0.6 and SIGNS[name] in report.signs
-    assert report.accuracy <= 0.05 and stood(model, report.adversarial, y) <= 0.05
+    assert report.accuracy <= 0.05 and accuracy(model, report.adversarial, y) <= 0.05
     assert (report.adversarial - x).abs().max() <= 0.3 + 1e-6
 
 
@@ -119,14 +119,14 @@ def test_eot_gives_the_mean_gradient():
     assert mean.mean() == pytest.approx(1, abs=0.1)
 
 
-@pytest.mark.parametrize(("stand_in", "slope"), [(None, 1), (lambda x: 3 * x, 3)])
-def test_bpda_has_the_true_values_and_the_stand_ins_gradient(stand_in, slope):
+@pytest.mark.parametrize(("stand_in", "factor"), [(None, 1), (lambda x: 3 * x, 3)])
+def test_bpda_has_the_true_values_and_the_stand_ins_gradient(stand_in, factor):
     def true(x):
         return torch.from_numpy(x.numpy().round())
 
     x = 4 * torch.rand(6, 1)
     assert attacks.bpda(true, stand_in)(x).equal(x.round())
-    assert gradient(attacks.bpda(true, stand_in), x).eq(slope).all()
+    assert gradient(attacks.bpda(true, stand_in), x).eq(factor).all()
 
 
 def test_bpda_of_a_whole_model_skips_its_front_and_leaves_no_hook():

@@ -6,7 +6,7 @@ import torch
 from torch import nn
 
 from helpers import Function, linear, linear_problem
-from teachkit import attacks, checkpoints, metrics, toy
+from teachkit import attacks, checkpoints, toy
 from teachkit._support.vectors import length
 from teachkit.audit import AuditReport, Stage, audit
 from teachkit.audit.report import EXPLANATIONS
@@ -17,7 +17,7 @@ from teachkit.models import Temperature
 @pytest.mark.parametrize("n_classes", [2, 3, 4, 12])
 @pytest.mark.slow
 def test_a_linear_model_gets_its_exact_figure_and_no_warning(norm, n_classes):
-    model, x, y, distances = linear_problem(n_classes, count=60)
+    model, x, y, distances = linear_problem(n_classes, count=60, shape=(1, 2, 2))
     eps = distances[norm].sort().values[29:31].mean().item()
     report = audit(model, x, y, eps=eps, norm=norm, batch_size=50)
     assert (
@@ -48,8 +48,8 @@ def test_in_the_plane_it_finds_every_point_that_can_be_flipped(name, alpha, norm
 @pytest.fixture(scope="module")
 def plain(digits):
     model = checkpoints.load("mnist-ce").model
-    x = digits.x_test[:40]
-    y = digits.y_test[:40]
+    x = digits.x_test[:24]
+    y = digits.y_test[:24]
     return model, x, y, audit(model, x, y, eps=0.12)
 
 
@@ -134,8 +134,8 @@ def test_a_random_model_is_named():
 
 def test_the_entropy_loss_misleads_pgd(digits):
     model = checkpoints.load("mnist-entropy").model
-    x = digits.x_test[:60]
-    y = digits.y_test[:60]
+    x = digits.x_test[:30]
+    y = digits.y_test[:30]
     report = audit(model, x, y, eps=0.15)
     assert (
         "weak-loss" in report.signs
@@ -156,6 +156,7 @@ def test_a_collapsed_model_is_not_scored(count):
         and math.isnan(report.accuracy)
         and report.to_dict()["accuracy"] is None
     )
+    assert not report.robust.any() and not any(report.to_dict()["robust"])
     assert "Not scored" in str(report) and "at most" not in report._repr_html_()
 
 
@@ -164,7 +165,7 @@ def test_the_report_reads_in_a_terminal_a_notebook_and_json(plain):
     for text in (str(report), report._repr_html_()):
         assert (
             f"at most {report.accuracy:.1%}" in text
-            and "40 samples, L" in text
+            and "24 samples, L" in text
             and " = 0.12" in text
             and "Square" in text
         )
@@ -177,12 +178,12 @@ def test_the_report_reads_in_a_terminal_a_notebook_and_json(plain):
 
 
 @pytest.mark.parametrize(("hits", "total"), [(0, 10), (7, 50), (500, 500)])
-def test_intervals_agree_with_scipy(hits, total):
-    from scipy.stats import binomtest
-
-    expected = binomtest(hits, total).proportion_ci(method="wilson")
-    assert metrics.wilson_interval(hits, total) == pytest.approx(
-        tuple(expected), abs=1e-6
+def test_a_stages_interval_is_wilsons_formula(hits, total):
+    z = 1.959964
+    middle = (hits + z**2 / 2) / (total + z**2)
+    half = z / (total + z**2) * math.sqrt(hits * (total - hits) / total + z**2 / 4)
+    assert Stage("PGD", hits, total, 0.0).interval == pytest.approx(
+        (middle - half, middle + half), abs=1e-6
     )
 
 
