@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from teachkit.experiments import Results
+from teachkit.experiments.papers import wong
 from teachkit.experiments.runner.results import letters
-from teachkit.experiments.wong import measures as one_step
 from teachkit.text import DEFENCES, KINDS
 
 IMAGES = 1000
@@ -17,7 +17,7 @@ RECIPES = {
     "PGD + CE": ("ce", 0, True),
     **{f"PGD + α = {alpha}": ("entropy", alpha, True) for alpha in (0.8, 1)},
 }
-IN_A_BALL = ("FGSM", "BIM", "MIM", "PGD", "audit", "first-order", "exact")
+IN_A_BALL = ("FGSM", "BIM", "MIM", "PGD", "audit")
 OTHERS = ("JSMA", "sparse", "CW")
 # By seed: against the usual 0.3, behind once and ahead twice.
 UNSTEADY = (0.2, 0.35, 0.45)
@@ -38,7 +38,7 @@ def scored(accuracy, images=IMAGES):
     }
 
 
-def models(changes=(), entropy=(), eps=0.3, seeds=3, recipes=RECIPES, undecided=0):
+def models(changes=(), entropy=(), eps=0.3, seeds=3, recipes=RECIPES):
     """Every model has 30% under every attack, but for `changes`: {label: {attack or
     "*": accuracy, or one a seed}}.
     """
@@ -72,7 +72,6 @@ def models(changes=(), entropy=(), eps=0.3, seeds=3, recipes=RECIPES, undecided=
                         row
                         | {
                             "attack": attack,
-                            "undecided": undecided,
                             "eps": eps if attack in IN_A_BALL else None,
                         }
                     )
@@ -168,6 +167,12 @@ def transfer(white_box, transferred, images=IMAGES):
     return tables(transfer=[row | {"trained_on": "clean", "eps": 0.1} for row in rows])
 
 
+def first_order(accuracy):
+    """PGD finds 30%."""
+    found = {"PGD": 0.3, "first-order": accuracy}
+    return tables(first_order=[scored(found[key]) | {"attack": key} for key in found])
+
+
 def in_l2(under_pgd, under_boundary):
     found = {"PGD": under_pgd, "boundary": under_boundary}
     rows = [
@@ -184,7 +189,7 @@ def single_step(pgd_on_the_way=(0.5, 0.5), audited=0.3):
     The audit leaves 30% of the runs from the image, and `audited` of the others.
     """
     rows = []
-    for start, end in zip(one_step.STARTS, (0.3, audited), strict=True):
+    for start, end in zip(wong.STARTS, (0.3, audited), strict=True):
         for seed, accuracy in enumerate(np.broadcast_to(end, 3)):
             run = {"start": start, "seed": seed}
             rows += [

@@ -6,47 +6,50 @@ from typing import Any
 import pandas as pd
 
 from teachkit import experiments
-from teachkit.experiments.statistics import tables
+from teachkit.experiments import tables
+from teachkit.experiments.papers import chen_cifar
 
 RESULTS = (
-    "**Drag α**, and watch the entropy rise. Does the accuracy follow, under the "
+    "**Drag α**, and watch the entropy rise. Does the accuracy rise too, under the "
     "paper's attacks? And under the audit? Then set ε to 0.1, or show the answer."
 )
 QUESTION = (
-    "**Does being less sure make a classifier harder to fool?** Each loss "
-    "against cross-entropy, on the same seeds and the same MNIST digits, with "
-    "LeNet-5. A lead counts only where the whole band is above 0."
+    "**Does being less sure make a classifier harder to fool?** We trained LeNet-5 "
+    "with each loss on the same seeds, and attacked the same MNIST digits. A loss is "
+    "more robust than cross-entropy (CE) only where its whole confidence interval is "
+    "above 0."
 )
-LEADS = (
-    "Accuracies are in %, and upper bounds on robustness. Leads are in points, with "
-    "95% intervals."
+UNITS = (
+    "Accuracies are in %. Accuracy under an attack is an upper bound on robust "
+    "accuracy. A figure with a sign is a difference in percentage points, and brackets "
+    "hold its 95% confidence interval."
 )
 PROOF = (
-    "**By proof.** A 784-24-10 net is small enough for its *true* robust accuracy "
-    "to be computed, image by image."
+    "**By proof.** A 784-24-10 net is so small that we can compute its *true* robust "
+    "accuracy, image by image."
 )
 COLOUR = (
     "**Can you tell the attacked images from the originals?** These are the first "
-    "in our test set, from CIFAR-10 (Krizhevsky, 2009). A change of 1/255 is the "
-    "smallest that a picture's file can hold."
+    "images of our test set, from CIFAR-10 (Krizhevsky, 2009). A change of 1/255 is "
+    "the smallest that a picture's file can hold."
 )
 UNDER_COLOUR = (
-    "**Does the bonus help here?** Compare α = 4 with CE, attack by attack. The bars "
-    "are means over the seeds, and the audit's are of fewer images than the others; "
-    "“Tables: cifar10-pretrained” has the samples and the intervals."
+    "**Does the entropy loss help here?** Compare α = 4 with cross-entropy (CE) under "
+    "each attack. The bars are means over the seeds. The audit attacked fewer images "
+    "than the others; “Tables: cifar10-pretrained” gives the numbers."
 )
 VERDICTS = (
-    "Each claim, beside what we measured. Accuracies are in %; a signed figure "
-    "is a lead in points, with its 95% interval. Notice which ones the audit "
-    f"takes back. On MNIST, {tables.BIM_NOTE}"
+    "Each claim of the papers stands beside what we measured. Which claims hold under "
+    f"the paper's attacks, but not under the audit? {UNITS} If a claim's parts get "
+    f"different verdicts, each is in square brackets.\n\n{chen_cifar.NOTE}"
 )
 
 
 def under_results(eps: float, samples: int) -> str:
     return (
-        f"LeNet-5 with the paper's recipe, seed 0. Attacks: L∞, ε = {eps:g}, {samples} "
-        f"test digits. {tables.BIM_NOTE} Seeds differ, so one pair of models settles "
-        "nothing: the answer has ten."
+        "Each net is a LeNet-5, trained by the paper's recipe with seed 0. The attacks "
+        f"are in L∞ at ε = {eps:g}, on {samples} test digits. {tables.BIM_NOTE} Other "
+        "seeds give other figures, so “The answer” uses ten seeds."
     )
 
 

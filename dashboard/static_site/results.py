@@ -28,14 +28,14 @@ def results() -> Iterator[pages.File]:
     parts.append('<details data-link="view=question">')
     parts.append("<summary>Show the answer</summary>")
     for name, words, judge in (
-        ("question", f"{result_parts.QUESTION} {result_parts.LEADS}", "audit"),
+        ("question", f"{result_parts.QUESTION} {result_parts.UNITS}", "audit"),
         ("proof", result_parts.PROOF, "exact"),
     ):
         stored = experiments.load(name)
         file = f"assets/{name}.png"
         yield file, plots.result_figures(stored, "leads")["leads"].render()
         parts.append(markup.markdown(f"{words} From `{stored.info['command']}`."))
-        parts.append(markup.image(file, "Each loss's lead over cross-entropy, by ε"))
+        parts.append(markup.image(file, "Difference from cross-entropy, by ε"))
         parts.append(markup.table(experiments.lead_table(stored, judge)))
     parts.append('</details><details data-link="view=verdicts">')
     parts.append("<summary>Show the verdicts</summary>")

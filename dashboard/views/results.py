@@ -8,9 +8,9 @@ import streamlit as st
 from server import components, exports, result_parts, shared
 from server.settings import Setting, controls
 from teachkit import experiments, plots
-from teachkit.experiments import zoo
+from teachkit.experiments import statistics, tables
+from teachkit.experiments.papers import chen_cifar, zoo
 from teachkit.experiments.sources import description
-from teachkit.experiments.statistics import judging, leads, tables
 
 VIEWS = {
     "alpha": "α on MNIST",
@@ -36,17 +36,18 @@ SETTINGS = {
         {"shown": "Shown", "hidden": "Hidden"},
         "shown",
         "buttons",
-        "Hide them while the class votes on what the audit will leave.",
+        "Hide them while the class votes on the accuracy under the audit.",
         applies=lambda values: values["view"] == "alpha",
     ),
 }
 COLOURS = {
-    judging.HOLDS: "blue",
-    judging.SOURCE_ONLY: "violet",
-    judging.NO_DIFFERENCE: "green",
-    judging.FAILS: "orange",
-    judging.UNDECIDED: "gray",
+    statistics.HOLDS: "blue",
+    statistics.SOURCE_ONLY: "violet",
+    statistics.NO_DIFFERENCE: "green",
+    statistics.FAILS: "orange",
+    statistics.UNDECIDED: "gray",
 }
+TOO_LONG = ["right", "distances", "outline", "original", "attacked"]  # to read
 load = st.cache_resource(max_entries=16, show_spinner=False)(experiments.load)
 verdicts = st.cache_data(max_entries=1, show_spinner=False)(experiments.verdicts)
 
@@ -61,6 +62,11 @@ def figures(name: str) -> dict[str, bytes]:
 
 def figure(results: experiments.Results, key: str) -> plots.Picture:
     return plots.result_figures(results, key)[key]
+
+
+def differences(results: experiments.Results, judge: str) -> pd.DataFrame:
+    """Both lines of the figure, with the attack named in each row."""
+    return pd.concat([tables.differences(results, each) for each in (judge, "PGD")])
 
 
 def bars_figure(bars: dict[str, dict[str, float]], caption: str) -> plots.Picture:
@@ -118,7 +124,7 @@ def show_answer() -> None:
     shared.show(figures("question")["leads"])
     for attack in ("audit", "PGD"):
         st.table(experiments.lead_table(results, attack))
-    st.markdown(f"{result_parts.LEADS} From `{results.info['command']}`.")
+    st.markdown(f"{result_parts.UNITS} From `{results.info['command']}`.")
     st.markdown(result_parts.PROOF)
     shared.show(figures("proof")["leads"])
     st.table(experiments.lead_table(load("proof"), "exact"))
@@ -128,8 +134,8 @@ def show_answer() -> None:
             "by_proof": partial(figure, load("proof"), "leads"),
         },
         {
-            "leads": partial(leads.by_eps, results),
-            "by_proof": partial(leads.by_eps, load("proof"), "exact"),
+            "leads": partial(differences, results, "audit"),
+            "by_proof": partial(differences, load("proof"), "exact"),
             "under_attack": results.tables["under_attack"].copy,
         },
     )
@@ -144,7 +150,7 @@ def show_colour() -> None:
         if key != "examples":
             shared.show(picture)
     rows = verdicts()[verdicts()["experiment"].str.startswith("cifar")]
-    st.markdown(result_parts.LEADS)
+    st.markdown(f"{result_parts.UNITS} {chen_cifar.NOTE}")
     verdict_table(rows)
     exports.offer(
         {key: partial(figure, load(name), key) for key in figures(name)},
@@ -175,7 +181,8 @@ def show_tables(name: str) -> None:
     st.markdown(f"{description(name)} From `{results.info['command']}`.")
     for eps in tables.sizes(results):
         st.markdown(
-            f"**Accuracy in %** ({tables.threat(results, eps)}), with 95% intervals. "
+            f"**Accuracy in %** ({tables.threat(results, eps)}), with 95% "
+            "confidence intervals. "
             "The headings give the number of images."
         )
         st.table(experiments.accuracy_table(results, eps))
@@ -183,13 +190,14 @@ def show_tables(name: str) -> None:
         row = results.tables["text_attacked"].iloc[0]
         sample = f"{row.ham} ham and {row.spam} spam, weighted as in the test set"
         st.markdown(
-            f"**Accuracy in %, edits: up to {edits}**, with 95% intervals ({sample})"
+            f"**Accuracy in % after up to {edits} edit{'s' * (edits > 1)}**, with 95% "
+            f"confidence intervals ({sample})"
         )
         st.table(experiments.text_table(results, edits))
     for picture in figures(name).values():
         shared.show(picture)
     for key, table in results.tables.items():
-        readable = table.drop(columns=tables.BY_IMAGE, errors="ignore")
+        readable = table.drop(columns=TOO_LONG, errors="ignore")
         st.expander(f"Every row of `{key}`").dataframe(readable, hide_index=True)
     whole = {key: table.copy for key, table in results.tables.items()}
     exports.offer({key: partial(figure, results, key) for key in figures(name)}, whole)

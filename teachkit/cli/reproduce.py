@@ -53,7 +53,8 @@ def reproduce(
     results = experiments.reproduce(
         name, scale, jobs=jobs, device=device, work=work, scheduler=scheduler
     )
-    saved = results.save(out)
+    files = results.files(out)
     for key, picture in plots.result_figures(results).items():
-        paths.write_atomically(out / name / f"{key}.png", picture.render(dpi=110))
-    print(f"Saved {saved}, with tables and figures in {out / name}")
+        files[out / name / f"{key}.png"] = picture.render(dpi=110)
+    paths.write_files(files, overwrite)
+    print(f"Saved {out / name}.json, with tables and figures in {out / name}")

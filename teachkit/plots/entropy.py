@@ -4,15 +4,14 @@ from typing import Any
 
 import pandas as pd
 
-from teachkit.experiments import Results
-from teachkit.experiments.statistics import tables
-from teachkit.plots.panels import MODELS, lines, panels
-from teachkit.plots.robustness import accuracy_bars
-from teachkit.plots.style import (
+from teachkit._support.style import (
     CHOSEN,
     Picture,
     percent,
 )
+from teachkit.experiments import Results, tables
+from teachkit.plots.panels import MODELS, lines, panels
+from teachkit.plots.robustness import accuracy_bars
 
 
 def accuracy_at(results: Results, eps: float) -> Picture:
@@ -22,7 +21,7 @@ def accuracy_at(results: Results, eps: float) -> Picture:
     models = models if len(models) <= 6 else models[:4]
     # So that α keeps its colour.
     models.sort(key=lambda model: model != "CE" and not model.startswith("α"))
-    shown = ("clean", "FGSM", "BIM", "MIM", "PGD", "audit", *tables.PROOFS)
+    shown = ("clean", *tables.IN_A_BALL)
     attacks = [each for each in shown if each in accuracy.index.unique("attack")]
     names = {
         attack: tables.shown_name(results, attack, eps).replace(", ", ",\n")
@@ -39,25 +38,21 @@ def accuracy_at(results: Results, eps: float) -> Picture:
 
 
 def by_alpha(results: Results) -> Picture:
+    """Of seed 0, as on the Results page: it is the only seed that every α has."""
     rows = results.tables["under_attack"].query(
-        "loss in ('ce', 'entropy') and attack in ('FGSM', 'PGD', 'audit')"
+        "seed == 0 and loss in ('ce', 'entropy')"
     )
-    rows = rows.assign(
-        alpha=rows["alpha"].map("{:g}".format), panel=rows["eps"].map("ε = {:g}".format)
-    )
-    return lines(
-        rows.sort_values("alpha", kind="stable"),
-        "panel",
-        "attack",
-        "alpha",
-        "accuracy",
-        "α",
-    )
+    rows = rows[rows["attack"].isin(["FGSM", "PGD", "audit"])]
+    rows = rows.sort_values("alpha", kind="stable")
+    size = f"; seed 0, {rows['samples'].iloc[0]} digits"
+    rows["alpha"] = rows["alpha"].map("{:g}".format)
+    rows["panel"] = rows["eps"].map("ε = {:g}".format) + size
+    return lines(rows, "panel", "attack", "alpha", "accuracy", "α")
 
 
 def plane(rows: pd.DataFrame) -> Picture:
     line = (
-        f"right, and over ε = {rows['eps'].iloc[0]:g} from the boundary; mean of "
+        f"correct, and over ε = {rows['eps'].iloc[0]:g} from the boundary; mean of "
         f"{rows['seed'].nunique()} seeds"
     )
     rows = rows.assign(line=line, alpha=rows["alpha"].map("{:g}".format))

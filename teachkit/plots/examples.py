@@ -4,9 +4,8 @@ import base64
 from typing import Any
 
 from teachkit import pictures
-from teachkit.experiments import Results
-from teachkit.experiments.statistics import tables
-from teachkit.plots.style import BASELINE, FOOLED, Picture, figure
+from teachkit._support.style import BASELINE, FOOLED, Picture, figure
+from teachkit.experiments import Results, tables
 
 
 def stored_examples(results: Results) -> Picture:

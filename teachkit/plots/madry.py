@@ -5,10 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from teachkit.plots.panels import MODELS, lines, panels
-from teachkit.plots.plane import boundaries
-from teachkit.plots.robustness import accuracy_bars
-from teachkit.plots.style import (
+from teachkit._support.style import (
     BASELINE,
     CHOSEN,
     CLASS_MARKERS,
@@ -16,6 +13,10 @@ from teachkit.plots.style import (
     figure,
     percent,
 )
+from teachkit.experiments import Results, tables
+from teachkit.plots.panels import MODELS, lines, panels
+from teachkit.plots.plane import boundaries
+from teachkit.plots.robustness import accuracy_bars
 from teachkit.toy.data import ZIGZAG_EPS, zigzag_points
 
 
@@ -167,9 +168,27 @@ def one_step(rows: pd.DataFrame) -> Picture:
     handles, labels = picture.axes[0].get_legend_handles_labels()
     picture.legend(
         handles,
-        [f"{name}, a line a seed" for name in labels],
+        [f"{name}, one line for each seed" for name in labels],
         loc="outside upper center",
         ncols=2,
         frameon=False,
     )
+    return picture
+
+
+def trade(results: Results) -> Picture:
+    """Clean and audited accuracy against TRADES's β: each seed, and their mean."""
+    rows = tables.measured(results)
+    rows["beta"] = rows["beta"].map("{:g}".format)
+
+    def draw(ax: Any, part: pd.DataFrame) -> None:
+        by_seed = part.pivot(index="beta", columns="seed", values="accuracy")
+        ax.plot(by_seed, color=CHOSEN, alpha=0.35, lw=1)[0].set_label("each seed")
+        ax.plot(by_seed.mean(axis=1), "o-", color=CHOSEN, lw=3, label="mean")
+        ax.set(xlabel="β", ylabel=f"accuracy on {part['samples'].iloc[0]:,} digits")
+        percent(ax.yaxis, decimals=1)
+
+    names = {"clean": "no attack", "audit": f"audit, ε = {rows['eps'].max():g}"}
+    picture = panels(rows, "attack", draw, names)
+    picture.axes[0].legend(frameon=False)
     return picture

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from teachkit.plots.style import (
+from teachkit._support.style import (
     CLASS_MARKERS,
     Picture,
     figure,

@@ -5,13 +5,12 @@ from functools import partial
 
 import pandas as pd
 
-from teachkit.experiments import Results
-from teachkit.experiments.statistics import tables
-from teachkit.plots import entropy, examples, madry, text
-from teachkit.plots.leads import lead_bands, trade
-from teachkit.plots.style import (
+from teachkit._support.style import (
     Picture,
 )
+from teachkit.experiments import Results, tables
+from teachkit.experiments.figure import differences_figure
+from teachkit.plots import entropy, examples, madry, text
 
 FIGURES: dict[str, Callable[[pd.DataFrame], Picture]] = {
     "plane": entropy.plane,
@@ -40,12 +39,12 @@ def result_figures(results: Results, *names: str) -> dict[str, Picture]:
         for key, draw in FIGURES.items()
         if key in results.tables
     }
-    if results.info.get("name") in ("question", "comparison"):
-        makers["leads"] = partial(lead_bands, results)
-    elif results.info.get("name") == "proof":
-        makers["leads"] = partial(lead_bands, results, "exact")
-    elif results.info.get("name") == "trades":
-        makers["trade"] = partial(trade, results)
+    if results.name in ("question", "comparison"):
+        makers["leads"] = partial(differences_figure, results)
+    elif results.name == "proof":
+        makers["leads"] = partial(differences_figure, results, "exact")
+    elif results.name == "trades":
+        makers["trade"] = partial(madry.trade, results)
     else:
         makers |= {
             f"accuracy_{eps:.2g}": partial(entropy.accuracy_at, results, eps)

@@ -2,7 +2,14 @@
 
 import pandas as pd
 
-from teachkit.plots.style import CHOSEN, CLASS_MARKERS, Picture, figure, percent, title
+from teachkit._support.style import (
+    CHOSEN,
+    CLASS_MARKERS,
+    Picture,
+    figure,
+    percent,
+    title,
+)
 from teachkit.text import DEFENCES
 
 SHADES = {0: ("#DDDDDD", "clean"), 1: ("#B9A3E3", "one edit"), 2: (CHOSEN, "two edits")}

@@ -2,7 +2,6 @@
 
 import shlex
 
-import numpy as np
 import pandas as pd
 import pytest
 import torch
@@ -12,12 +11,12 @@ import made_up
 from helpers import real_imagenet
 from teachkit import checkpoints, cli, experiments, imagenet, plots, training
 from teachkit._support import nets
-from teachkit.experiments.entropy import cifar_claims
-from teachkit.experiments.statistics import forecast, judging
-from teachkit.experiments.zoo import CIFAR_EPS, SMALL_CIFAR_EPS
+from teachkit.experiments import statistics
+from teachkit.experiments.papers import chen_cifar, zoo
+from teachkit.experiments.papers.zoo import CIFAR_EPS, SMALL_CIFAR_EPS
 from teachkit.models import LeNet5, ShortResNet
 
-IS_BEST = cifar_claims.CLAIMS[1]
+IS_BEST = chen_cifar.CLAIMS[1]
 
 
 def made(changes, name="cifar10-pretrained", scale="laptop", at_the_papers=None):
@@ -89,22 +88,21 @@ def test_adamw_shrinks_a_weight_that_has_no_gradient():
     assert layer.weight.item() == pytest.approx(0.95 * before)
 
 
-def test_plain_nets_are_judged_at_the_small_eps_with_the_papers_beside_it():
+def test_plain_nets_are_judged_at_the_small_eps():
     floor = {label: {"*": 0.0} for label in made_up.RECIPES}
-    text, verdict = IS_BEST.judge(made({"α = 4": {"*": 0.6}}, at_the_papers=floor))
-    assert verdict == judging.HOLDS
-    assert "at ε = 1/255: FGSM +30.0" in text
-    assert "At ε = 8/255: FGSM +0.0" in text
+    text, verdict = IS_BEST.rule(made({"α = 4": {"*": 0.6}}, at_the_papers=floor))
+    assert verdict == statistics.HOLDS
+    assert "ε = 1/255" in text and "FGSM +30.0" in text
 
 
 @pytest.mark.parametrize(
     ("stored", "verdict"),
     [
-        ({"cifar10": "laptop"}, judging.UNDECIDED),
-        ({"cifar10": "laptop", "cifar10-pretrained": "quick"}, judging.UNDECIDED),
-        ({"cifar10": "laptop", "cifar10-pretrained": "laptop"}, judging.FAILS),
-        ({"cifar10": "quick", "cifar10-pretrained": "paper"}, judging.FAILS),
-        ({"cifar10": "paper", "cifar10-pretrained": "paper"}, judging.HOLDS),
+        ({"cifar10": "laptop"}, statistics.UNDECIDED),
+        ({"cifar10": "laptop", "cifar10-pretrained": "quick"}, statistics.UNDECIDED),
+        ({"cifar10": "laptop", "cifar10-pretrained": "laptop"}, statistics.FAILS),
+        ({"cifar10": "quick", "cifar10-pretrained": "paper"}, statistics.FAILS),
+        ({"cifar10": "paper", "cifar10-pretrained": "paper"}, statistics.HOLDS),
     ],
 )
 @pytest.mark.slow
@@ -116,41 +114,25 @@ def test_the_papers_recipe_outranks_the_pretrained_net_and_that_the_thin_one(
         made({"α = 4": {"*": accuracy}}, name, scale).save(tmp_path)
     row = experiments.verdicts(tmp_path).set_index("claim").loc[IS_BEST.text]
     assert row["verdict"] == verdict and row["experiment"] == "cifar10"
-    assert ("240 epochs" in row["our figure"]) == (verdict == judging.FAILS)
+    assert ("Pretrained" in row["our figure"]) == (verdict == statistics.FAILS)
 
 
-def test_an_open_claim_says_what_sample_would_decide_it():
-    """Leads of 1, 3 and 5 points: t = 2.6, where three seeds need 4.3."""
-    results = made({"α = 4": {"*": (0.31, 0.33, 0.35)}})
-    text, verdict = IS_BEST.judge(results)
-    assert verdict == judging.UNDECIDED and "2 times the seeds and the images" in text
-    assert "the verdict would be “holds”" in text
-    doubled = experiments.lead(forecast.repeated(results, 2), "α = 4", "α = 1", "PGD")
-    first = np.arange(1000) < np.array([[310], [330], [350]] * 2)
-    second = np.arange(1000) < np.full((6, 1), 300)
-    expected = experiments.paired(np.tile(first, 2), np.tile(second, 2))
-    assert (doubled.low, doubled.high) == pytest.approx((expected.low, expected.high))
-
-
-def test_a_forecast_beyond_the_copies_agrees_with_real_copies():
-    results = experiments.load("cifar10-pretrained")
-    forecasted, copied = (
-        judging.lead_of(larger(results, 20), "α = 4", "CE", "audit")
-        for larger in (forecast.enlarged, forecast.repeated)
-    )
-    assert forecasted.value == pytest.approx(copied.value)
-    width = copied.high - copied.low
-    assert forecasted.high - forecasted.low == pytest.approx(width, rel=0.05)
-
-
-def test_a_collapse_is_not_blamed_on_the_sample():
+def test_a_collapsed_model_decides_nothing():
     results = made({})
     rows = results.tables["under_attack"]
     rows.loc[rows["label"] == "PGD + α = 1", ["accuracy", "right"]] = None
-    for claim in cifar_claims.CLAIMS[5:7]:
-        text, verdict = claim.judge(results)
-        assert verdict == judging.UNDECIDED and "not measured" in text
-        assert "times the seeds" not in text and "nan" not in text
+    text, verdict = chen_cifar.CLAIMS[4].rule(results)
+    assert (
+        verdict == statistics.UNDECIDED and "not measured" in text and "nan" not in text
+    )
+
+
+def test_cifar_images_are_mirrored_in_training():
+    specs = (
+        zoo.cifar("paper", "cifar100", "ce"),
+        zoo.pretrained_adversarial("laptop", "ce"),
+    )
+    assert all(spec.recipe.augment and spec.recipe.mirror for spec in specs)
 
 
 def test_a_quick_run_does_not_pass_for_a_pretrained_net():
@@ -159,26 +141,22 @@ def test_a_quick_run_does_not_pass_for_a_pretrained_net():
         assert ("ImageNet" in picture.axes[0].get_xlabel()) == (scale == "laptop")
 
 
-def test_a_figure_on_the_threshold_is_never_decided():
-    results = made({"PGD + α = 1": {"CW": 0.2}})
-    assert "would leave it open" in cifar_claims.CLAIMS[6].judge(results)[0]
-
-
 @pytest.mark.parametrize(("data", "least"), [("cifar10", 0.82), ("cifar100", 0.5)])
 def test_the_shipped_results_follow_the_plan_and_have_nets_worth_judging(data, least):
     results = experiments.load(f"{data}-pretrained")
     jobs = experiments.EXPERIMENTS[f"{data}-pretrained"]("laptop")
     planned = [job.settings["samples"] for job in jobs if job.table == "under_attack"]
-    assert results.tables["under_attack"]["samples"].tolist() == planned
+    assert sorted(results.tables["under_attack"]["samples"]) == sorted(planned)
     table = experiments.pooled(results)
     assert table["accuracy"]["CE", "clean"] >= least and table["seeds"].min() >= 3
     assert table["accuracy"]["CE", "audit"] > 0.05
 
 
-@pytest.mark.slow
-def test_every_shipped_cifar_verdict_names_its_set_up():
-    rows = experiments.verdicts().query("experiment.str.startswith('cifar')")
-    assert len(rows) == 8
-    for text, verdict in rows[["our figure", "verdict"]].to_numpy():
-        assert text.endswith(cifar_claims.SET_UP)
-        assert ("times the seeds" in text) == (verdict == judging.UNDECIDED)
+def test_every_shipped_cifar_verdict_names_its_net():
+    results = {
+        name: experiments.load(f"{name}-pretrained") for name in ("cifar10", "cifar100")
+    }
+    for claim in chen_cifar.CLAIMS:
+        assert claim.rule(results[claim.experiment])[0].startswith(
+            "Pretrained net, ε ="
+        )

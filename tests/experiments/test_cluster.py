@@ -1,76 +1,111 @@
-"""A real Dask cluster on loopback, whose workers have home folders of their own."""
+"""The manual's Dask commands, with workers that have home folders of their own."""
 
+import contextlib
 import os
+import re
+import shlex
+import socket
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
+import psutil
 import pytest
 
-import browsing
 from helpers import teachkit
 from teachkit import experiments
 from teachkit.experiments.runner import cluster, workspace
 
-pytestmark = pytest.mark.slow
-pytest.importorskip("distributed")
-DASK = [sys.executable, "-m", "dask"]
-NAME = "mnist-adversarial"  # it trains, fine-tunes and measures
+MANUAL = (Path(__file__).parents[2] / "docs" / "results.md").read_text(encoding="utf-8")
 
 
 @pytest.fixture
-def scheduler(tmp_path):
-    command = [*DASK, "scheduler", "--host=127.0.0.1", "--no-dashboard"]
-    command += ["--dashboard-address=127.0.0.1:0"]
-    with browsing.serving(command, tmp_path / "scheduler.log") as (url, _):
-        yield url.replace("http", "tcp")
+def lines():
+    """The scheduler's, the worker's and the client's line, but for a free port."""
+    pytest.importorskip("distributed")
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = str(probe.getsockname()[1])
+    block = re.search(r"```sh\n(dask scheduler.*?)\n```", MANUAL, re.DOTALL)[1]
+    return [shlex.split(line) for line in block.replace("8786", port).splitlines()]
+
+
+def family(process):
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return [process, *process.children(recursive=True)]
+    return []
+
+
+def kill(process):
+    for each in family(process):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            each.kill()
 
 
 @pytest.fixture
-def workers(scheduler, tmp_path):
-    options = ["--nthreads=1", "--no-nanny", "--host=127.0.0.1", "--no-dashboard"]
+def start(tmp_path):
     started = []
-    for name in ("first", "second"):
+
+    def start(name, line, ready):
         home = tmp_path / name
         home.mkdir()
         apart = {"HOME": str(home), "TMPDIR": str(home), "TEACHKIT_DATA": ""}
         with (home / "log").open("w") as log:
-            started.append(
-                subprocess.Popen(
-                    [*DASK, "worker", scheduler, *options],
-                    cwd=home,
-                    env=os.environ | apart | {"OMP_NUM_THREADS": "1"},
-                    stderr=log,
-                )
+            command = [sys.executable, "-m", *line]
+            process = psutil.Popen(
+                command,
+                cwd=home,
+                env=os.environ | apart,
+                stderr=log,
+                stdin=subprocess.DEVNULL,
             )
-        browsing.said(home / "log", "Registered to")
-    yield started
-    for worker in started:
-        worker.kill()
+        started.append(process)
+        while ready not in (home / "log").read_text():
+            assert process.poll() is None, (home / "log").read_text()
+            time.sleep(0.1)
+        return process
+
+    yield start
+    for process in started:
+        kill(process)
 
 
-def reproduce(folder, *options):
+def reproduce(folder, *arguments):
     places = f"--out={folder / 'out'}", f"--work={folder / 'work'}", "--device=cpu"
-    done = teachkit("reproduce", NAME, *places, *options, OMP_NUM_THREADS="1")
+    done = teachkit(*arguments, *places, OMP_NUM_THREADS="1")
     assert done.returncode == 0, done.stderr
-    return experiments.load(folder / "out" / f"{NAME}.json")
+    return experiments.load(*folder.glob("out/*.json"))
 
 
+@pytest.mark.integration
 def test_the_tables_are_those_of_one_process_though_a_worker_is_killed(
-    scheduler, workers, tmp_path
+    lines, start, tmp_path
 ):
+    scheduler, worker, (_, *client) = lines
+    servers = [start("scheduler", scheduler, "Scheduler at")]
+    with pytest.raises(ValueError, match="at least one worker"):
+        experiments.reproduce("plane", scheduler=client[-1])
+    servers += [start(name, worker, "Registered to") for name in ("first", "second")]
+    listening = {
+        connection.laddr.ip
+        for server in servers
+        for process in family(server)
+        for connection in process.net_connections()
+        if connection.status == psutil.CONN_LISTEN
+    }
+    assert listening == {"127.0.0.1"}
+    assert "Memory:" not in (tmp_path / "first" / "log").read_text()  # it has no limit
+
     with ThreadPoolExecutor(1) as pool:
-        running = pool.submit(
-            reproduce, tmp_path / "spread", f"--scheduler={scheduler}"
-        )
+        running = pool.submit(reproduce, tmp_path / "spread", *client)
         # Once it has made something, and is in the middle of more.
         while not (running.done() or list(tmp_path.glob("first/tmp*/*pgd*"))):
             time.sleep(0.01)
         assert not running.done(), running.result()
-        workers[0].kill()
+        kill(servers[1])
         spread = running.result()
-    alone = reproduce(tmp_path / "alone", "--jobs=1")
+    alone = reproduce(tmp_path / "alone", *client[:2], "--jobs=1")
 
     assert spread.info == alone.info and list(spread.tables) == list(alone.tables)
     assert all(spread.tables[key].equals(table) for key, table in alone.tables.items())
@@ -79,11 +114,6 @@ def test_the_tables_are_those_of_one_process_though_a_worker_is_killed(
         for run in ("spread", "alone")
     ]
     assert made[0] == made[1]
-
-
-def test_a_cluster_without_workers_is_named(scheduler):
-    with pytest.raises(ValueError, match="at least one worker"):
-        experiments.reproduce(NAME, scheduler=scheduler)
 
 
 def test_a_worker_with_other_code_or_data_is_refused():

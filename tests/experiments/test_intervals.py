@@ -10,7 +10,7 @@ from scipy import special, stats
 
 import made_up
 from teachkit import experiments
-from teachkit.experiments.statistics import intervals
+from teachkit.experiments import statistics
 
 
 def test_one_pair_of_models_gets_mcnemars_interval():
@@ -39,7 +39,7 @@ def test_with_images_enough_it_is_the_paired_t_test_over_seeds():
     assert (found.low, found.high) == pytest.approx(
         stats.ttest_rel(first, second).confidence_interval(), abs=0.01
     )
-    assert intervals.over_seeds(first - second).low == pytest.approx(
+    assert statistics.over_seeds(first - second).low == pytest.approx(
         stats.ttest_rel(first, second).confidence_interval().low
     )
 
@@ -68,16 +68,44 @@ def test_it_covers_the_true_lead_about_95_times_in_100(seeds, spread):
     assert 0.925 <= np.mean(covered) <= (0.98 if seeds != 3 else 1)
 
 
+@pytest.mark.parametrize(
+    ("first", "second", "spread", "least"),
+    [
+        (0.03, 0.001, 0.5, 0.94),
+        (0.05, 0.01, 0.5, 0.94),
+        (0.99, 0.95, 0.5, 0.94),
+        # Here one seed in ten scores ten times as much as the usual one. A t-interval
+        # alone covers the truth in only three of four such trials.
+        (0.02, 0.001, 0.8, 0.9),
+        (0.05, 0.005, 0.8, 0.9),
+    ],
+)
+def test_with_three_seeds_it_covers_the_truth_near_0_and_100(
+    first, second, spread, least
+):
+    random = np.random.default_rng(0)
+    means = special.ndtri([[[first]], [[second]]]) * np.hypot(1, spread)
+    difference = []
+    accuracy = []
+    for _ in range(800):
+        luck = spread * random.normal(size=(2, 3, 1))
+        images = 0.6 * random.normal(size=500) + 0.8 * random.normal(size=(2, 3, 500))
+        ours, theirs = means + luck + images > 0
+        found = experiments.paired(ours, theirs)
+        difference.append(found.low <= first - second <= found.high)
+        found = statistics.accuracy(ours.mean(1), 500)
+        accuracy.append(found.low <= first <= found.high)
+    print(np.mean(difference), np.mean(accuracy))
+    assert np.mean(difference) >= least and np.mean(accuracy) >= least
+
+
 def test_pairing_finds_a_steady_lead_that_unpaired_intervals_miss():
     results = made_up.models(
         {"smoothing": {"audit": (0.45, 0.55, 0.65)}, "CE": {"audit": (0.4, 0.5, 0.6)}}
     )
     unpaired = experiments.Results(
         {},
-        {
-            name: rows.drop(columns="right", errors="ignore")
-            for name, rows in results.tables.items()
-        },
+        {name: rows.assign(right=None) for name, rows in results.tables.items()},
     )
     ours, theirs = (
         experiments.lead(each, "smoothing", "CE", "audit")
@@ -95,12 +123,12 @@ def test_pairing_finds_a_steady_lead_that_unpaired_intervals_miss():
     st.integers(1, 500),
 )
 def test_an_accuracys_interval_has_a_width_and_stays_inside_0_to_100(by_seed, images):
-    found = intervals.accuracy(by_seed, images)
+    found = statistics.accuracy(by_seed, images)
     assert 0 <= found.low <= found.value <= found.high <= 1 and found.low < found.high
 
 
 def test_one_seeds_accuracy_gets_wilsons_interval():
-    found = intervals.accuracy(0.1, 50)
+    found = statistics.accuracy(0.1, 50)
     expected = stats.binomtest(5, 50).proportion_ci(method="wilson")
     assert (found.low, found.high) == pytest.approx(expected, abs=1e-6)
 

@@ -6,15 +6,16 @@ import pytest
 
 import made_up
 from made_up import RECIPES, UNSTEADY, capacity, maxima, models, tables, text
-from teachkit.experiments.sources import SOURCES, _judge
-from teachkit.experiments.statistics.judging import (
+from teachkit.experiments.papers import chen_claims
+from teachkit.experiments.papers.zoo import CIFAR_EPS
+from teachkit.experiments.sources import SOURCES
+from teachkit.experiments.statistics import (
     FAILS,
     HOLDS,
     NO_DIFFERENCE,
     SOURCE_ONLY,
     UNDECIDED,
 )
-from teachkit.experiments.zoo import CIFAR_EPS
 
 CLAIMS = {claim.text: claim for claims in SOURCES.values() for claim in claims}
 ALPHAS = [label for label in RECIPES if label.startswith("α")]
@@ -65,19 +66,44 @@ def with_entropy(pgd, audit):
     return make(models, accuracy, entropy=RISING, eps=0.1)
 
 
-def falls_with_width(column):
-    values = {HOLDS: [0.9, 0.1], FAILS: [0.1, 0.9], UNDECIDED: [None, 0.1]}
-    return {
-        verdict: make(capacity, **{column: each}) for verdict, each in values.items()
-    }
-
-
-def text_wins(defence):
+def text_wins(*defences):
     cases = {
-        verdict: make(text, {(defence, "worst"): a})
-        for verdict, a in {HOLDS: 0.7, FAILS: 0.3, NO_DIFFERENCE: 0.5}.items()
+        verdict: make(text, {(defence, "worst"): accuracy for defence in defences})
+        for verdict, accuracy in {HOLDS: 0.7, FAILS: 0.3, NO_DIFFERENCE: 0.5}.items()
     }
     return cases | {UNDECIDED: make(text, messages=10)}
+
+
+def two_parts(first, second, **options):
+    """For "the first wins, but the second wins under one attack"."""
+
+    def case(ours, theirs):
+        label, attack = second
+        return make(
+            models,
+            {first: {"*": ours, attack: 0.3}, label: {attack: theirs}},
+            **options,
+        )
+
+    return {
+        HOLDS: case(0.6, 0.6),
+        FAILS: case(0.6, 0.1),
+        NO_DIFFERENCE: case(0.3, 0.3),
+        UNDECIDED: case(0.6, UNSTEADY),
+    }
+
+
+def alphas(others, best, audit=True):
+    def accuracy(value):
+        return {"*": value} | ({} if audit else {"audit": 0.3})
+
+    changes = dict.fromkeys(ALPHAS, accuracy(others)) | {"α = 1": accuracy(best)}
+    return make(models, changes)
+
+
+def improves(left_by_cw, otherwise=0.6):
+    changes = {"PGD + α = 1": {"*": otherwise, "CW": left_by_cw}, "PGD + CE": {"CW": 0}}
+    return make(models, changes, eps=CIFAR_EPS)
 
 
 def each_kind(accuracy):
@@ -103,36 +129,34 @@ def without(cases, verdict):
 
 
 CASES = {
-    "In 2-D": over_seeds(made_up.plane, 0.5, 0.1),
-    "…and with balanced": over_seeds(made_up.plane, 0.5, 0.1),
+    "In two dimensions": over_seeds(made_up.plane, 0.5, 0.1),
     "MNIST: PGD training raises": {
         HOLDS: make(models, entropy={"PGD + CE": 0.5}),
         FAILS: models,
     },
     "MNIST: α = 1 keeps": keeps("α = 1"),
-    "MNIST: every α": wins(*ALPHAS, checked_by="audit"),
-    "MNIST: α = 1 is best": wins("α = 1", checked_by="audit"),
-    "MNIST: α = 1 beats CE": wins("α = 1", checked_by="audit"),
-    "…and under JSMA": wins("α = 1", checked_by="sparse"),
-    "…and under CW": wins("α = 1"),
-    "MNIST: α = 1 beats GCE": wins("α = 1", checked_by="audit"),
-    "…about twofold": without(wins("α = 1"), NO_DIFFERENCE),
+    "MNIST: every α": {
+        HOLDS: alphas(0.5, 0.7),
+        SOURCE_ONLY: alphas(0.5, 0.7, audit=False),
+        FAILS: alphas(0.1, 0.7),
+        NO_DIFFERENCE: alphas(0.3, 0.3),
+        UNDECIDED: alphas(UNSTEADY, 0.9),
+    },
+    "MNIST: α = 1 beats CE under the four": wins("α = 1", checked_by="sparse"),
+    "MNIST: α = 1 beats CE under CW": wins("α = 1"),
+    "MNIST: α = 1 beats GCE": without(wins("α = 1", checked_by="audit"), NO_DIFFERENCE),
     "MNIST: GCE beats": wins("GCE", checked_by="sparse"),
-    "MNIST: the bonus improves": wins("PGD + α = 0.8", checked_by="audit"),
-    "…most of all": wins("PGD + α = 0.8", checked_by="sparse"),
+    "MNIST: the entropy loss improves": wins("PGD + α = 0.8", checked_by="audit"),
     "CIFAR-10: α = 4 keeps": keeps("α = 4"),
-    "CIFAR-10: α = 4 is best": wins("α = 4", checked_by="audit"),
+    "CIFAR-10: α = 4 is the best": wins("α = 4", checked_by="audit"),
     "CIFAR-10: α = 4 gains": without(
         wins("α = 4", checked_by="audit", eps=CIFAR_EPS), NO_DIFFERENCE
     ),
-    "CIFAR-10: α = 4 beats GCE": wins("α = 4", checked_by="sparse"),
-    "…and GCE wins": wins("GCE"),
-    "CIFAR-10: the bonus improves": wins(
-        "PGD + α = 1", checked_by="audit", eps=CIFAR_EPS
-    ),
-    "…though CW still": {
-        verdict: make(models, {"PGD + α = 1": {"CW": left}})
-        for verdict, left in {HOLDS: 0.0, FAILS: 0.5, UNDECIDED: 0.2}.items()
+    "CIFAR-10: α = 4 beats GCE": two_parts("α = 4", ("GCE", "CW")),
+    "CIFAR-10: the entropy loss improves": {
+        HOLDS: improves(0.1),
+        FAILS: improves(0.5),
+        UNDECIDED: improves(0.2),
     },
     "CIFAR-100": wins("α = 4", checked_by="audit"),
     "At similar accuracy": {
@@ -141,7 +165,7 @@ CASES = {
         FAILS: with_entropy(down, down),
         UNDECIDED: with_entropy(unrelated, unrelated),
     },
-    "r measures": {
+    "The score r": {
         HOLDS: make(made_up.per_sample, range(20)),
         FAILS: make(made_up.per_sample, range(20, 0, -1)),
         UNDECIDED: make(made_up.per_sample, [1, 3, 2, 3, 1]),
@@ -151,7 +175,7 @@ CASES = {
         HOLDS: make(tables, cost={"ratio": [1, 1.1, 30]}),
         FAILS: make(tables, cost={"ratio": [1, 2, 30]}),
     },
-    "The loss along PGD": {
+    "PGD's loss levels": {
         HOLDS: make(made_up.pgd_loss, [0, 8, 9, 10, 10], [0, 1, 1, 1, 1]),
         FAILS: make(made_up.pgd_loss, [0, 2, 4, 6, 10], [0, 1, 1, 1, 1]),
     },
@@ -166,7 +190,7 @@ CASES = {
         HOLDS: make(made_up.alignment, 0.5, 0.2),
         FAILS: make(made_up.alignment, 0.2, 0.5),
     },
-    "FGSM training, with no": {
+    "FGSM training resists": {
         HOLDS: capacity,
         FAILS: make(capacity, pgd=0.8),
         UNDECIDED: make(capacity, collapsed=True),
@@ -176,8 +200,11 @@ CASES = {
         FAILS: capacity,
         UNDECIDED: make(capacity, collapsed=True),
     },
-    "A larger net": falls_with_width("loss"),
-    "…and a smaller share": falls_with_width("transfers"),
+    "A larger net": {
+        HOLDS: make(capacity, loss=[0.9, 0.1], transfers=[0.9, 0.1]),
+        FAILS: make(capacity, loss=[0.9, 0.1], transfers=[0.1, 0.9]),
+        UNDECIDED: make(capacity, loss=[None, 0.1], transfers=[0.9, 0.1]),
+    },
     "Transfer from": {
         HOLDS: make(made_up.transfer, 0.3, 0.6),
         FAILS: make(made_up.transfer, 0.6, 0.3),
@@ -192,15 +219,18 @@ CASES = {
     },
     # No experiment can show "every", so it never simply holds.
     "A model that resists PGD": {
-        NO_DIFFERENCE: models,
-        FAILS: make(models, {"PGD + CE": {"first-order": 0.2}}),
-        UNDECIDED: make(models, {"PGD + CE": {"first-order": 0.28}}),
+        verdict: make(made_up.first_order, accuracy)
+        for verdict, accuracy in {
+            NO_DIFFERENCE: 0.3,
+            FAILS: 0.2,
+            UNDECIDED: 0.28,
+        }.items()
     },
     "FGSM training can lose": {
         HOLDS: make(made_up.single_step, (0.6, 0.0)),
         FAILS: made_up.single_step,
     },
-    "With a random start": {
+    "A random start": {
         verdict: make(made_up.single_step, audited=left)
         for verdict, left in {
             HOLDS: 0.6,
@@ -213,7 +243,7 @@ CASES = {
         verdict: make(text, clean={"none": a})
         for verdict, a in {HOLDS: 0.99, FAILS: 0.7, UNDECIDED: 0.89}.items()
     },
-    "Substitution": {
+    "Three kinds": {
         HOLDS: each_kind(0.3),
         FAILS: each_kind(0.85),
         UNDECIDED: each_kind(0.588),
@@ -229,25 +259,10 @@ CASES = {
         FAILS: make(text, clean={"keep": 0.8}),
         UNDECIDED: make(text, clean={"keep": 0.88}),
     },
-    "scRNN beats no defence under attack, when": text_wins("keep"),
-    "scRNN beats no defence under attack, with": text_wins("neutral"),
-    "GSNeutral beats": text_wins("gsneutral"),
+    "scRNN is more accurate": text_wins("keep", "neutral"),
+    "GSNeutral is more accurate": text_wins("gsneutral"),
     "GSNeutral is less": over_seeds(made_up.sensitivity, 0.1, 0.5),
-    **{
-        f"MNIST at ε = {eps}: {label} beats": wins(label, eps=eps)
-        for label in ("α = 1", "smoothing", "GCE")
-        for eps in (0.05, 0.1, 0.15, 0.2)
-    },
-    **{
-        f"By proof, a 784-24-10 net at ε = {eps}: {label}": wins(label, eps=eps)
-        for label in ("α = 1", "smoothing")
-        for eps in (0.02, 0.03, 0.04)
-    },
-    "A larger β": wins("β = 10", recipes=BETAS),
-    "…and costs clean": wins("β = 0.1", recipes=BETAS),
-    "On text, our one BERT with data": text_wins("augmentation"),
-    "On text, our one BERT with adversarial": text_wins("adversarial"),
-    "On text, our one BERT with CE": text_wins("entropy"),
+    "A larger β": two_parts("β = 10", ("β = 0.1", "clean"), recipes=BETAS),
 }
 
 
@@ -261,26 +276,31 @@ def test_every_claim_can_go_either_way(claim):
     assert FAILS in cases_of(claim) and {HOLDS, NO_DIFFERENCE} & set(cases_of(claim))
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("claim", "verdict"),
     [(claim, verdict) for claim in CLAIMS for verdict in cases_of(claim)],
 )
 def test_a_made_up_result_gets_its_verdict(claim, verdict):
-    assert _judge(CLAIMS[claim], cases_of(claim)[verdict]())[1] == verdict
-
-
-def test_a_proof_that_leaves_one_image_in_a_hundred_open_decides_nothing():
-    claim = CLAIMS["By proof, a 784-24-10 net at ε = 0.02: α = 1 beats CE"]
-    results = models({"α = 1": {"*": 0.9}}, eps=0.02, undecided=10)
-    assert _judge(claim, results)[1] == UNDECIDED
+    assert CLAIMS[claim].rule(cases_of(claim)[verdict]())[1] == verdict
 
 
 def test_one_seed_decides_nothing_about_a_recipe():
     results = models({"α = 1": {"*": 0.9}}, seeds=1)
-    assert _judge(CLAIMS["…and under CW"], results)[1] == UNDECIDED
+    assert CLAIMS["MNIST: α = 1 beats CE under CW"].rule(results)[1] == UNDECIDED
 
 
-def test_maxima_as_spread_as_random_points_are_at_right_angles_enough():
-    (claim,) = (claim for text, claim in CLAIMS.items() if "right angles" in text)
-    assert _judge(claim, maxima(angle=72.0, random_angle=72.0))[1] == HOLDS
+@pytest.mark.parametrize(
+    ("rule", "changes"),
+    [
+        (chen_claims.best_alpha, {"α = 1": {"*": 0.1}}),
+        (chen_claims.twofold, {"α = 1": {"*": 0.99}}),
+    ],
+)
+def test_the_second_part_of_a_claim_can_fail_by_itself(rule, changes):
+    assert rule(models(changes))[1] == FAILS
+
+
+def test_parts_whose_verdicts_differ_each_show_their_own():
+    (claim,) = (claim for text, claim in CLAIMS.items() if "larger net" in text)
+    figure, verdict = claim.rule(capacity(loss=[0.9, 0.1], transfers=[0.1, 0.9]))
+    assert verdict == FAILS and figure.index("[holds]") < figure.index(f"[{FAILS}]")

@@ -7,21 +7,22 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import psutil
 import pytest
 import torch
 from typer.testing import CliRunner
 
+import made_up
 from helpers import linear, real_study, teachkit
-from teachkit import attacks, checkpoints, cli, experiments
+from server import result_parts
+from teachkit import attacks, checkpoints, cli, experiments, plots
 from teachkit._support import paths, provenance
-from teachkit.experiments import zoo
-from teachkit.experiments.entropy import measures
+from teachkit.experiments import tables
+from teachkit.experiments.papers import measures, mou, zoo
+from teachkit.experiments.runner import runner
 from teachkit.experiments.runner.jobs import Job, Subject, TextSubject
 from teachkit.experiments.runner.workspace import Workspace
-from teachkit.experiments.text import measures as text_paper
 
 ROOT = Path(__file__).parents[2]
 
@@ -56,7 +57,9 @@ def test_every_experiment_runs_at_the_quick_scale(name, work, cache, tmp_path):
             len(table)
             and pd.read_csv(tmp_path / name / f"{key}.csv").shape == table.shape
         )
-    assert name == "cost" or list((tmp_path / name).glob("*.png"))
+    assert name in ("cost", "madry-first-order") or list(
+        (tmp_path / name).glob("*.png")
+    )
     assert set(experiments.verdicts(tmp_path)["verdict"]) == {"none"}
 
 
@@ -149,11 +152,10 @@ def test_a_collapsed_model_gets_no_score():
 
 
 @pytest.mark.parametrize("name", experiments.shipped())
-def test_the_shipped_results_are_from_the_laptop_scale(name):
-    assert (
-        experiments.load(name).info["command"]
-        == f"teachkit reproduce {name} --scale laptop"
-    )
+def test_the_shipped_results_are_from_the_laptop_scale_and_in_todays_format(name):
+    stored = json.loads((ROOT / "data" / "results" / f"{name}.json").read_bytes())
+    assert stored["command"] == f"teachkit reproduce {name} --scale laptop"
+    assert stored["format"] == 2
 
 
 @pytest.mark.parametrize(
@@ -190,12 +192,85 @@ def test_results_keep_tiny_values_and_gaps(tmp_path):
     table = pd.DataFrame(
         {"r": [1.2345e-20, float("nan")], "count": [1, 2], "label": ["α = 1", "CE"]}
     )
-    path = experiments.Results({"format": 1, "name": "mine"}, {"table": table}).save(
+    path = experiments.Results({"format": 2, "name": "mine"}, {"table": table}).save(
         tmp_path
     )
     pd.testing.assert_frame_equal(
         experiments.load(path).tables["table"], table, check_exact=True
     )
+
+
+def test_saving_replaces_nothing_unless_told_to(tmp_path):
+    def results(value):
+        tables = {key: pd.DataFrame({"value": [value]}) for key in "ab"}
+        return experiments.Results({"format": 2, "name": "mine"}, tables)
+
+    def files():
+        return {path: path.read_bytes() for path in tmp_path.rglob("*.*")}
+
+    results(1).save(str(tmp_path)).unlink()  # a CSV file alone is protected too
+    before = files()
+    with pytest.raises(FileExistsError, match="overwrite"):
+        results(2).save(tmp_path)
+    assert files() == before
+    saved = results(2).save(tmp_path, overwrite=True)
+    assert experiments.load(saved).tables["b"]["value"].item() == 2
+
+
+def test_reproduce_refuses_an_earlier_result_before_any_work(tmp_path, monkeypatch):
+    (tmp_path / "cost.json").write_text("a longer run")
+    monkeypatch.setattr(runner, "run", None)
+    outcome = CliRunner().invoke(cli.app, ["reproduce", "cost", f"--out={tmp_path}"])
+    assert isinstance(outcome.exception, FileExistsError)
+    assert (tmp_path / "cost.json").read_text() == "a longer run"
+
+
+def test_format_1_is_converted_and_loses_nothing():
+    path = ROOT / "tests" / "fixtures" / "format-1" / "mnist-adversarial.json"
+    stored = json.loads(path.read_bytes())
+    results = experiments.load(path)
+    for key, table in stored.pop("tables").items():
+        kept = results.tables[key][table["columns"]]
+        pd.testing.assert_frame_equal(kept, pd.DataFrame(**table))
+    assert results.info == stored | {"format": 2, "commit": "unknown"}
+    assert not experiments.lead(results, "PGD + CE", "CE", "audit").paired
+    assert str(experiments.lead(results, "PGD + CE", "CE", "CW")) == "not measured"
+
+
+def test_similar_models_train_together_to_the_same_weights(tmp_path):
+    def short(spec):
+        return replace(spec, recipe=replace(spec.recipe, samples=128, epochs=1))
+
+    specs = [short(zoo.mnist("quick", *each)) for each in (["ce"], ["entropy", 2, 1])]
+    others = [zoo.mnist("quick", "gce"), zoo.mnist_adversarial("quick", "ce")]
+    assert runner.similar_models([*specs, *others]) == [specs, others[:1]]
+    together, alone = (Workspace(tmp_path / name) for name in ("together", "alone"))
+    together.train(specs)
+    assert len(list(together.folder.glob("*.safetensors"))) == 2
+    for spec in specs:
+        weights = (
+            each.checkpoint(spec).model.state_dict() for each in (together, alone)
+        )
+        torch.testing.assert_close(*weights)
+
+
+def test_the_figure_by_alpha_shows_the_seed_that_the_page_shows():
+    results = experiments.load("mnist")
+    (line,) = (
+        line
+        for ax in plots.result_figures(results, "by_alpha")["by_alpha"].axes
+        for line in ax.lines
+        if "ε = 0.1; seed 0" in ax.get_title() and line.get_label() == "PGD"
+    )
+    frames = result_parts.result_frames(results, 0.1)["frames"]
+    assert list(line.get_ydata()) == [frame["accuracy"]["PGD"] for frame in frames]
+
+
+def test_a_table_of_differences_names_its_attack_and_baseline():
+    results = made_up.models({"GCE": {"PGD": 0.5}})
+    row = tables.differences(results, "PGD").set_index("model").loc["GCE"]
+    assert (row["attack"], row["baseline"]) == ("PGD", "CE")
+    assert row["difference"] == pytest.approx(0.2)
 
 
 def test_changed_code_never_meets_stale_work(tmp_path, monkeypatch):
@@ -227,7 +302,7 @@ def test_changed_code_never_meets_stale_work(tmp_path, monkeypatch):
         == counts_after_adding("# a remark\n", "losses.py")
         == [1, 1]
     )
-    assert counts_after_adding("STEPS = 1\n", "attacks/gradient.py") == [1, 2]
+    assert counts_after_adding("STEPS = 1\n", "attacks/__init__.py") == [1, 2]
     assert counts_after_adding("ALPHA = 1\n", "losses.py") == [2, 3]
 
 
@@ -284,12 +359,11 @@ def test_every_claim_has_a_verdict():
 
 
 def test_a_stratified_sample_is_weighted_as_the_test_set():
-    ham = np.arange(1000) < 900
-    spam = np.arange(1000) < 500
-    accuracy, error = text_paper.weighted(ham, spam, 0.8)
-    assert accuracy == pytest.approx(0.82) and error == pytest.approx(
-        (0.0676 / 1000) ** 0.5, rel=0.01
-    )
+    right = made_up.scored(0.9)["right"] + made_up.scored(0.5)["right"]
+    found = mou.accuracy(pd.Series({"right": right, "ham": 1000, "ham_share": 0.8}))
+    error = (found.high - found.low) / 2 / 1.96
+    assert found.value == pytest.approx(0.82)
+    assert error == pytest.approx((0.0676 / 1000) ** 0.5, rel=0.01)
 
 
 @pytest.mark.slow
@@ -298,8 +372,6 @@ def test_shipped_text_cells_can_be_recomputed():
     results = experiments.load("text")
     stored = results.tables["text_clean"].set_index("defence")["accuracy"]
     for defence in ("none", "gsneutral"):
-        row = text_paper.on_clean_messages(
-            TextSubject(study.pipeline(defence), study.test)
-        )[0]
+        row = mou.on_clean_messages(TextSubject(study.pipeline(defence), study.test))[0]
         assert row["accuracy"] == pytest.approx(stored[defence], abs=0.006)
     assert results.info["data"][0]["sha256"] == study.digest

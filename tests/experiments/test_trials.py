@@ -1,21 +1,17 @@
-"""`compare`, and the class competition."""
+"""`compare`: a fair trial of a user's own ideas."""
 
-import io
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
 import torch.nn.functional as F
-from PIL import Image
 from torch import nn
-from typer.testing import CliRunner
 
-import made_up
-from teachkit import checkpoints, cli, experiments, models, toy, training
+from teachkit import experiments, metrics, objectives, training
 from teachkit.experiments import Interval
-from teachkit.experiments.trials import contest, features
-from teachkit.experiments.trials.outcome import verdict
+from teachkit.experiments.trials.comparing import verdict
 
 SHORT = training.Recipe(architecture="mlp", optimizer="adam", epochs=30)
 
@@ -100,83 +96,59 @@ def test_a_slip_in_the_last_idea_shows_before_any_training():
     assert sizes == [8]
 
 
-def test_a_table_is_the_same_as_a_frame_and_as_a_file(tmp_path):
+def test_it_says_what_it_read_before_it_trains_and_in_its_result(tmp_path, capsys):
     x, y = table(40)
-    frame = pd.DataFrame(x).add_prefix("f").assign(kind=np.array(["a", "b"])[y])
-    frame.to_csv(tmp_path / "mine.csv", sep=";", decimal=",")
-    first, second = (
-        features.as_dataset(each, None) for each in (frame, tmp_path / "mine.csv")
+    frame = (
+        pd.DataFrame(x).add_prefix("f").assign(**{"<kind>": np.array(["a", "b"])[y]})
     )
+    frame.to_csv(tmp_path / "mine.csv", sep=";", decimal=",", index=False)
+    said = []
+
+    def listening(model, x, y):
+        said.append(capsys.readouterr().out)
+        return plain(model, x, y)
+
+    options = {"seeds": 1, "samples": 2, "recipe": replace(SHORT, epochs=1)}
+    from_file, from_frame = (
+        experiments.compare({"mine": listening}, data=data, label="<kind>", **options)
+        for data in (tmp_path / "mine.csv", frame)
+    )
+    assert "<kind>" in said[0] and "<kind>" in str(from_file)
+    assert "&lt;kind&gt;" in from_file._repr_html_()
+    first, second = (found.runs["CE"][0].data for found in (from_file, from_frame))
     torch.testing.assert_close(first.x_train, second.x_train)
     assert first.x_train.shape == (28, 11) and first.y_test.bincount().tolist() == [
         6,
         6,
     ]
-    with pytest.raises(ValueError, match="'f0' has gaps"):
-        features.as_dataset(frame.assign(f0=np.nan), None)
 
 
-def test_entries_that_are_too_close_share_a_rank():
-    accuracy = {"c": 0.5, "a": 0.8, "b": 0.799, "d": 0.499}
-    rows = [made_up.scored(value) | {"entry": name} for name, value in accuracy.items()]
-    board = contest.ranked(pd.DataFrame([{"entry": "e", "problem": "bad"}, *rows]))
-    assert board["entry"].tolist() == list("abcde")
-    assert board["rank"].tolist() == [1, 1, 3, 3, pd.NA]
+def test_a_students_class_trains_on_a_data_loader_and_is_judged_on_calibration(digits):
+    class Net(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.dropout = nn.Dropout(0.1)
+            self.layer = nn.Linear(784, 10)
 
+        def forward(self, x):
+            return F.log_softmax(self.layer(self.dropout(x.view(len(x), -1))), dim=1)
 
-@pytest.mark.slow
-def test_every_entry_gets_a_row_and_no_bad_one_stops_the_others(tmp_path, digits):
-    def trained(data, model):
-        run = training.train(data, training.Recipe(samples=8, epochs=1), model=model)
-        return checkpoints.from_run(run).to_bytes()
-
-    x, y = toy.make_data()
-    pickled = io.BytesIO()
-    torch.save({"weight": torch.zeros(3)}, pickled)
-    robust = checkpoints.load("mnist-pgd").to_bytes()
-    bad = {
-        "cut": (robust[:-9], "cut short"),
-        "huge": (bytes(21 * 2**20), "limit of 20 MB"),
-        "pickle.pt": (pickled.getvalue(), "never opened"),
-        "plane": (
-            trained(type(digits)("ring", x, y, x, y), models.ToyNet()),
-            "does not fit",
-        ),
-        "own net": (
-            trained(digits, nn.Sequential(nn.Flatten(), nn.Linear(784, 10))),
-            "no code",
-        ),
-        "untrained": (trained(digits, models.LeNet5()), "collapsed"),
-        "eleven": (trained(digits, models.LeNet5(11)), "11 classes"),
-    }
-    files = {name: content for name, (content, _) in bad.items()}
-    files |= {
-        "=Zoë $x$.safetensors": robust,
-        "team/b.safetensors": robust,
-        ".DS_Store": b"",
-    }
-    files["plain.safetensors"] = checkpoints.load("mnist-ce").to_bytes()
-    (tmp_path / "team").mkdir()
-    for name, content in files.items():
-        (tmp_path / name).write_bytes(content)
-
-    def judged(*options):
-        command = [
-            "judge",
-            str(tmp_path),
-            "--eps=0.3",
-            "--samples=12",
-            "--jobs=1",
-            *options,
-        ]
-        CliRunner().invoke(cli.app, command, catch_exceptions=False)
-        return pd.read_csv(tmp_path / "leaderboard.csv").set_index("entry")
-
-    board = judged()
-    assert board["rank"].dropna().to_dict() == {"'=Zoë $x$": 1, "team/b": 1, "plain": 3}
-    assert all(cause in board["problem"][name] for name, (_, cause) in bad.items())
-    assert Image.open(tmp_path / "leaderboard.png").width > 1000
-    again = judged("--time-limit=0")
-    assert (
-        len(again) == len(board) == 10 and "over the limit" in again["problem"]["plain"]
+    pairs = torch.utils.data.TensorDataset(digits.x_train[:1000], digits.y_train[:1000])
+    found = experiments.compare(
+        {"same": plain, "unsure": objectives.EntropyBonus(4)},
+        data=torch.utils.data.DataLoader(pairs, batch_size=50),
+        model=Net,
+        recipe=training.Recipe(optimizer="adam", epochs=4),
+        seeds=1,
+        samples=2,
     )
+    run = found.runs["unsure"][0]
+    test = metrics.evaluate(run.model, run.data.x_test, run.data.y_test)
+    errors = found.table.set_index("idea")["calibration_error"]
+    # This net is unsure in every bin, so the error is its accuracy less its confidence.
+    gap = test.accuracy - float(test.confidence.mean())
+    assert errors["unsure"] == pytest.approx(gap, abs=0.02) and gap > 0.3
+    assert (
+        errors["same"] == pytest.approx(errors["CE"], abs=1e-4) and errors["CE"] < 0.2
+    )
+    assert "ECE" in str(found)

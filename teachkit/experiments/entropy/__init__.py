@@ -1,1 +1,1 @@
-"""Chen, Shen, Wang and Wang (2022): the entropy bonus."""
+"""Moved to papers/."""

@@ -40,7 +40,7 @@ class Cluster:
         if set(threads.values()) != {1}:
             raise ValueError(
                 "the cluster needs at least one worker, and each must have one thread: "
-                "dask worker ADDRESS --nthreads 1"
+                'see "On a cluster" in docs/results.md'
             )
         chosen = set(map(str, self.client.run(devices.pick_device, wanted).values()))
         if len(chosen) > 1:
@@ -58,21 +58,15 @@ class Cluster:
         space: Workspace,
     ) -> list[Any]:
         """`method(a worker's space, item)` for each item."""
-        futures = [
-            self.client.submit(
-                _on_a_worker,
-                method,
-                [item],  # in a list, which Dask leaves alone
-                space.device,
-                workspace.signature(item),
-                {
-                    path.relative_to(space.folder).as_posix(): self._send(path)
-                    for path in space.files_for(item)
-                },
-                pure=False,
-            )
-            for item in items
-        ]
+        futures = []
+        for item in items:
+            files = {
+                path.relative_to(space.folder).as_posix(): self._send(path)
+                for path in space.files_for(item)
+            }
+            # The item travels in a list, which Dask leaves alone.
+            task = method, [item], space.device, workspace.signature(item), files
+            futures.append(self.client.submit(_on_a_worker, *task, pure=False))
         places = {future: place for place, future in enumerate(futures)}
         results: list[Any] = [None] * len(items)
         finished = self.dask.as_completed(futures, loop=self.client.loop)
@@ -107,9 +101,7 @@ def _on_a_worker(
         for name, content in files.items():
             paths.write_atomically(space.folder / name, content)
         result = method(space, item)
-        now = {
+        made = {
             path.relative_to(scratch).as_posix(): path for path in space.files_for(item)
         }
-        return result, {
-            name: path.read_bytes() for name, path in now.items() if name not in files
-        }
+        return result, {name: made[name].read_bytes() for name in made.keys() - files}

@@ -45,6 +45,9 @@ class Subject(NamedTuple):
     y: Tensor
     info: dict[str, Any]
 
+    def first(self, samples: int) -> tuple[nn.Module, Tensor, Tensor]:
+        return self.model, self.x[:samples], self.y[:samples]
+
 
 class TextSubject(NamedTuple):
     pipeline: text.Pipeline
@@ -53,10 +56,7 @@ class TextSubject(NamedTuple):
 
 @dataclass(frozen=True)
 class Job:
-    """`measure(*subjects, **settings)` gives rows for a table.
-
-    Each row also gets the labels.
-    """
+    """`measure(*subjects, **settings)` gives rows for a table; each gets the labels."""
 
     table: str
     measure: Callable[..., Rows]
@@ -70,15 +70,11 @@ def at(scale: str, quick: Any, laptop: Any, paper: Any) -> Any:
 
 
 def scored(right: Tensor, collapsed: bool = False) -> dict[str, Any]:
-    """The accuracy, its interval, and each image's outcome.
-
-    A collapsed model gets no score.
-    """
+    """The accuracy, its interval and each image's outcome; all None if `collapsed`."""
+    if collapsed:
+        return {"samples": len(right)} | dict.fromkeys(
+            ("accuracy", "low", "high", "right")
+        )
     low, high = metrics.wilson_interval(int(right.sum()), len(right))
-    figures = {
-        "accuracy": metrics.share(right),
-        "low": low,
-        "high": high,
-        "right": letters(right.tolist()),
-    }
-    return {"samples": len(right)} | (dict.fromkeys(figures) if collapsed else figures)
+    row = {"samples": len(right), "accuracy": metrics.share(right)}
+    return row | {"low": low, "high": high, "right": letters(right.tolist())}

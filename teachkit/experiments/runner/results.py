@@ -11,7 +11,8 @@ import pandas as pd
 
 from teachkit._support import delimited, paths
 
-FORMAT = 2  # format 1 has no outcomes by image, and names no commit
+FORMAT = 2
+SHIPPED = paths.bundled("data") / "results"
 
 
 @dataclass(frozen=True)
@@ -20,52 +21,56 @@ class Results:
     info: dict[str, Any]
     tables: dict[str, pd.DataFrame]
 
-    def save(self, folder: Path) -> Path:
+    @property
+    def name(self) -> str:
+        return str(self.info.get("name", ""))
+
+    def files(self, folder: Path) -> dict[Path, bytes]:
         """NAME.json holds everything. Beside it, NAME/ holds each table as CSV."""
-        name = self.info["name"]
+        files = {}
         tables = {}
         for key, table in self.tables.items():
-            tables[key] = (
-                table.astype(object)
-                .where(table.notna(), None)
-                .to_dict("split", index=False)
-            )
-            paths.write_atomically(
-                folder / name / f"{key}.csv", delimited.to_csv(table)
-            )
-        paths.write_atomically(
-            folder / f"{name}.json",
-            (json.dumps(self.info | {"tables": tables}) + "\n").encode(),
-        )
-        return folder / f"{name}.json"
+            files[folder / self.name / f"{key}.csv"] = delimited.to_csv(table)
+            with_none = table.astype(object).where(table.notna(), None)
+            tables[key] = with_none.to_dict("split", index=False)
+        whole = json.dumps(self.info | {"tables": tables}) + "\n"
+        return files | {folder / f"{self.name}.json": whole.encode()}
+
+    def save(self, folder: str | Path, overwrite: bool = False) -> Path:
+        """Write all those files, or none. Returns the JSON file's path."""
+        paths.write_files(self.files(Path(folder)), overwrite)
+        return Path(folder) / f"{self.name}.json"
 
 
 def load(source: str | Path) -> Results:
     """Read a JSON file of `teachkit reproduce`, or the shipped results so named."""
-    path = (
-        paths.bundled("data") / "results" / f"{source}.json"
-        if source in shipped()
-        else Path(source)
-    )
+    path = SHIPPED / f"{source}.json" if source in shipped() else Path(source)
     try:
         info = json.loads(path.read_bytes())
         if info["format"] > FORMAT:
             raise ValueError(f"its format is {info['format']}, so upgrade teachkit")
-        return Results(
-            info,
-            {key: pd.DataFrame(**table) for key, table in info.pop("tables").items()},
-        )
+        tables = {key: pd.DataFrame(**each) for key, each in info.pop("tables").items()}
     except (KeyError, TypeError, ValueError) as error:
         raise ValueError(
             f"{path} does not hold results that this version can read: {error}"
         ) from error
+    return (
+        _from_format_1(info, tables) if info["format"] == 1 else Results(info, tables)
+    )
+
+
+def _from_format_1(info: dict[str, Any], tables: dict[str, pd.DataFrame]) -> Results:
+    """Format 1 named no commit and kept no outcomes by image, so those stay empty."""
+    for key in {"summary", "under_attack", "transfer", "text_clean"} & set(tables):
+        tables[key]["right"] = None
+    if "under_attack" in tables:
+        tables["under_attack"]["distances"] = None
+    return Results(info | {"format": 2, "commit": "unknown"}, tables)
 
 
 def shipped() -> list[str]:
     """The names of the experiments whose results come with the kit."""
-    return sorted(
-        path.stem for path in (paths.bundled("data") / "results").glob("*.json")
-    )
+    return sorted(path.stem for path in SHIPPED.glob("*.json"))
 
 
 def letters(right: Iterable[object]) -> str:

@@ -4,6 +4,7 @@ import contextlib
 import os
 import threading
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -28,9 +29,7 @@ def run(
 ) -> results.Results:
     jobs = jobs or (1 if scale == "quick" else usual_jobs(space.device))
 
-    def spread(
-        what: str, method: Callable[..., Any], items: Sequence[Any]
-    ) -> list[Any]:
+    def spread(what: str, method: Callable[..., Any], items: list[Any]) -> list[Any]:
         if cluster:
             return cluster.side_by_side(what, method, items, space)
         return side_by_side(what, partial(method, space), items, jobs)
@@ -42,6 +41,10 @@ def run(
             workspace.data(spec)
         elif not cluster:
             space.study(spec)
+
+    if not cluster and space.device != "cpu":  # a GPU trains a group as one model
+        for group in tqdm(similar_models(specs), "training together"):
+            space.train(group)
 
     built: dict[Any, dict[str, Any]] = {}
     while ready := [
@@ -58,21 +61,28 @@ def run(
         rows.setdefault(job.table, []).extend(
             job.labels | row for row in outcome["rows"]
         )
+    commits = {each["versions"].get("commit") or "unknown" for each in outcomes}
     info = {
         "format": results.FORMAT,
         "name": name,
         "scale": scale,
         "command": f"teachkit reproduce {name} --scale {scale}",
         **_sources({spec: built[spec] for spec in specs}, todo),
-        "commit": ", ".join(
-            sorted({each["versions"].get("commit") or "unknown" for each in outcomes})
-        ),
+        "commit": ", ".join(sorted(commits)),
         **{key: outcomes[0][key] for key in ("versions", "hardware")},
     }
-    return results.Results(
-        info,
-        {table: _rounded(pd.DataFrame(content)) for table, content in rows.items()},
-    )
+    tables = {key: pd.DataFrame(each).map(_rounded) for key, each in rows.items()}
+    return results.Results(info, tables)
+
+
+def similar_models(specs: list[Spec | TextSpec]) -> list[list[Spec]]:
+    """Groups of new nets that differ only in loss, α and seed."""
+    groups: dict[Any, list[Spec]] = {}
+    for spec in specs:
+        if isinstance(spec, Spec) and not spec.parent:
+            recipe = replace(spec.recipe, loss="ce", alpha=1, seed=0)
+            groups.setdefault((spec.data, spec.full, recipe), []).append(spec)
+    return list(groups.values())
 
 
 def usual_jobs(device: str) -> int:
@@ -90,16 +100,11 @@ def side_by_side(
     os.environ.setdefault("MALLOC_TOP_PAD_", str(2**28))
     os.environ.setdefault("MALLOC_MMAP_THRESHOLD_", str(2**30))
     with joblib.parallel_config("loky", initializer=_end_with, initargs=(os.getpid(),)):
-        running = joblib.Parallel(
+        pool = joblib.Parallel(
             min(jobs, len(items)), return_as="generator", batch_size=1
         )
-        return list(
-            tqdm(
-                running(joblib.delayed(function)(item) for item in items),
-                what,
-                len(items),
-            )
-        )
+        finished = pool(joblib.delayed(function)(item) for item in items)
+        return list(tqdm(finished, what, len(items)))
 
 
 def _end_with(parent: int) -> None:
@@ -118,34 +123,26 @@ def _lineage(spec: Spec | TextSpec) -> list[Spec | TextSpec]:
     return [*_lineage(spec.parent), spec] if spec.parent else [spec]
 
 
-def _sources(
-    built: dict[Spec | TextSpec, dict[str, Any]], todo: list[Job]
-) -> dict[str, Any]:
-    specs = list(built)
-    infos = {spec.name: info for spec, info in built.items()}
-    models = {
-        name: {key: info[key] for key in ("command", "versions", "hardware")}
-        for name, info in infos.items()
-    }
-    for spec in specs:
+def _sources(built: dict[Any, dict[str, Any]], todo: list[Job]) -> dict[str, Any]:
+    """The data, the models and the seeds that the results come from."""
+    models = {}
+    data = []
+    seeds = {0} | {job.settings.get("seed", 0) for job in todo}
+    for spec, info in built.items():
+        models[spec.name] = {
+            key: info[key] for key in ("command", "versions", "hardware")
+        }
         if spec.parent:
             models[spec.name]["parent"] = spec.parent.name
-    seeds = {(spec.recipe if isinstance(spec, Spec) else spec).seed for spec in specs}
-    seeds |= {job.settings["seed"] for job in todo if "seed" in job.settings}
-    described = [info["data"] for info in infos.values()]
-    described += map(
-        workspace.described,
-        sorted({job.settings["data"] for job in todo if "data" in job.settings}),
-    )
-    data = {each["sha256"]: each for each in described}
-    return {
-        "data": list(data.values()) or [{"name": "generated from the seeds"}],
-        "models": models,
-        "seeds": sorted(seeds | {0}),
-    }
+        data.append(info["data"])
+        seeds.add(getattr(spec, "recipe", spec).seed)
+    data += [
+        workspace.described(j.settings["data"]) for j in todo if "data" in j.settings
+    ]
+    distinct = list({each["sha256"]: each for each in data}.values())
+    generated = [{"name": "generated from the seeds"}]
+    return {"data": distinct or generated, "models": models, "seeds": sorted(seeds)}
 
 
-def _rounded(table: pd.DataFrame) -> pd.DataFrame:
-    return table.map(
-        lambda value: float(f"{value:.5g}") if isinstance(value, float) else value
-    )
+def _rounded(value: Any) -> Any:
+    return float(f"{value:.5g}") if isinstance(value, float) else value

@@ -18,27 +18,8 @@ from teachkit.experiments.runner.jobs import Job, Spec, Subject, TextSpec, TextS
 from teachkit.text.messages import SAMPLE
 
 Work = Spec | TextSpec | Job
-TRAINING_CODE = (
-    "training.py",
-    "objectives.py",
-    "recipes.py",
-    "losses.py",
-    "theory.py",
-    "models.py",
-    "imagenet.py",
-    "_support",
-)
-MEASURING_CODE = (
-    "attacks",
-    "audit",
-    "certify",
-    "toy",
-    "text",
-    "metrics.py",
-    "datasets.py",
-    "experiments/runner",
-    "experiments/*/measures.py",
-)
+TRAINING_CODE = ("*.py", "_support")
+MEASURING_CODE = ("attacks", "audit", "certify", "toy", "text", "experiments")
 
 
 @dataclass(frozen=True)
@@ -52,22 +33,16 @@ class Workspace:
             return self.checkpoint(spec).info
         study = self.study(spec)
         study.pipeline(spec.name, progress=lambda *_: None)
-        sizes = {
-            "train": len(study.train),
-            "test": len(study.test),
-            "sha256": study.digest,
-        }
         return {
-            "command": (
-                f"text.Study(bert={spec.bert!r}, "
-                f"seed={spec.seed}).pipeline({spec.name!r})"
-            ),
+            "command": f"text.Study(bert={spec.bert!r}, seed={spec.seed})"
+            f".pipeline({spec.name!r})",
             "data": {
                 "name": "SMS Spam Collection" if spec.bert else "model-written sample",
-                **sizes,
+                "train": len(study.train),
+                "test": len(study.test),
+                "sha256": study.digest,
             },
-            **devices.environment(study.device),
-        }
+        } | devices.environment(study.device)
 
     def study(self, spec: TextSpec) -> text.Study:
         messages = None if spec.bert else text.load_messages(SAMPLE)
@@ -79,21 +54,37 @@ class Workspace:
             folder=self.folder / "text",
         )
 
-    def checkpoint(self, spec: Spec) -> checkpoints.Checkpoint:
-        """From the folder, or else trained now, from its last finished epoch."""
+    def train(self, specs: list[Spec]) -> None:
+        """Train those that are missing together, from their last finished epoch."""
+        missing = [spec for spec in specs if not self._place(spec).exists()]
+        if not missing:
+            return
+        key = [identity(spec) for spec in missing]
+        state = model_cache.place(self.folder, missing[0].name, key, ".state")
 
-        def train(draft: Path, state: Path) -> None:
-            parent = self.checkpoint(spec.parent) if spec.parent else None
-            start = parent.model if parent else None
-            run = training.train(
-                data(spec), spec.recipe, model=start, device=self.device, resume=state
+        def make(draft: Path, _: Path) -> None:
+            parents = [spec.parent and self.checkpoint(spec.parent) for spec in missing]
+            runs = training.train_many(
+                data(missing[0]),
+                [spec.recipe for spec in missing],
+                models=[parent and parent.model for parent in parents],
+                device=self.device,
+                resume=state,
             )
-            checkpoints.from_run(run, parent).save(draft)
+            files = [draft, *map(self._place, missing[1:])]
+            for file, run, parent in zip(files, runs, parents, strict=True):
+                paths.write_atomically(
+                    file, checkpoints.from_run(run, parent).to_bytes()
+                )
 
-        path = self._place(spec)
-        model_cache.ensure(path, train)
-        with model_cache.reading(path):
-            return checkpoints.load(path)
+        model_cache.ensure(self._place(missing[0]), make)
+        state.unlink(missing_ok=True)
+
+    def checkpoint(self, spec: Spec) -> checkpoints.Checkpoint:
+        """From the folder, or else trained now."""
+        self.train([spec])
+        with model_cache.reading(self._place(spec)):
+            return checkpoints.load(self._place(spec))
 
     def outcome(self, job: Job) -> dict[str, Any]:
         """The job's rows, and where they were computed. It is measured once."""
@@ -135,14 +126,9 @@ class Workspace:
             study = self.study(spec)
             return TextSubject(study.pipeline(spec.name), study.test)
         checkpoint = self.checkpoint(spec)
-        x = data(spec).x_test
-        y = data(spec).y_test
-        return Subject(
-            checkpoint.model.to(self.device),
-            x.to(self.device),
-            y.to(self.device),
-            checkpoint.info,
-        )
+        x = data(spec).x_test.to(self.device)
+        y = data(spec).y_test.to(self.device)
+        return Subject(checkpoint.model.to(self.device), x, y, checkpoint.info)
 
 
 def data(spec: Spec) -> datasets.Dataset:
@@ -164,17 +150,11 @@ def identity(spec: Spec | TextSpec) -> str:
     """A short hash of all that decides a model's weights."""
     if isinstance(spec, TextSpec):
         return model_cache.digest(asdict(spec))
-    code = provenance.fingerprint(
-        *TRAINING_CODE, *(["attacks", "certify"] if spec.recipe.eps else [])
-    )
-    return model_cache.digest(
-        [
-            asdict(spec.recipe),
-            described(spec.data, spec.full),
-            spec.parent and identity(spec.parent),
-            code,
-        ]
-    )
+    attack = ("attacks", "certify") if spec.recipe.eps else ()
+    code = provenance.fingerprint(*TRAINING_CODE, *attack)
+    parent = spec.parent and identity(spec.parent)
+    images = described(spec.data, spec.full)
+    return model_cache.digest([asdict(spec.recipe), images, parent, code])
 
 
 @functools.lru_cache(maxsize=3)

@@ -1,9 +1,10 @@
 """One call for a fair trial: each idea beside cross-entropy, on the same seeds."""
 
 import copy
+import html
+import textwrap
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, replace
-from itertools import product
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,15 +15,19 @@ from tqdm import tqdm
 
 from teachkit import audit, metrics, training
 from teachkit._support import checks, devices
-from teachkit.attacks.ball import Ball, Bounds
+from teachkit._support.style import Picture
+from teachkit.attacks.ball import Ball
 from teachkit.datasets import Dataset
-from teachkit.experiments.runner import results
+from teachkit.experiments import statistics, tables
+from teachkit.experiments.figure import differences_figure
 from teachkit.experiments.runner.jobs import Rows, scored
-from teachkit.experiments.trials import features
-from teachkit.experiments.trials.outcome import BASELINE, Comparison
+from teachkit.experiments.runner.results import FORMAT, Results
+from teachkit.experiments.statistics import Interval
+from teachkit.experiments.trials.features import as_dataset, usual_recipe
 from teachkit.objectives import Objective
 from teachkit.recipes import Recipe
 
+BASELINE = "CE"
 ORDINARY_STAGES = ("clean", "random noise", "FGSM", "PGD")
 
 
@@ -38,134 +43,100 @@ def compare(
     model: Callable[[], nn.Module] | None = None,
     label: str | None = None,
     device: str = "cpu",
-) -> Comparison:
+    **reading: Any,
+) -> "Comparison":
     """Train each idea and cross-entropy on the same seeds, and audit them all alike.
 
     ideas     {name: an objective (model, x, y) → loss, or a whole Recipe}.
-    data      a data set's name, a Dataset, a pair (x, y), a DataFrame or a CSV file.
+    data      what `datasets.load` takes, such as a name or a torch Dataset or
+              DataLoader; a pair (x, y); or a DataFrame or a CSV file.
     eps       one ε, or several.
     samples   how many test samples are audited, from the first.
     recipe    how cross-entropy and the objectives train; by default, to suit the data.
-    model     makes a new net, in place of the recipe's. Its weights follow the seed.
-    label     a table's column of labels, if it is not to be guessed.
+    model     your net's class, or a function that makes a new net. Its first weights
+              follow the seed.
+    label     a table's column of labels. `features`, `header`, `encoding` and `decimal`
+              say more about how to read it.
     """
-    data = features.as_dataset(data, label)
     sizes = sorted({float(each) for each in np.atleast_1d(np.asarray(eps))})
-    seeds = list(
-        range(seeds)
-        if isinstance(seeds, int | np.integer)
-        else dict.fromkeys(map(int, seeds))
-    )
-    checks.counts(ideas=len(ideas), eps=len(sizes), seeds=len(seeds), samples=samples)
+    is_count = isinstance(seeds, int | np.integer)
+    chosen = list(dict.fromkeys(map(int, np.arange(seeds) if is_count else seeds)))
+    checks.counts(ideas=len(ideas), eps=len(sizes), seeds=len(chosen), samples=samples)
     if BASELINE in ideas:
         raise ValueError(f"{BASELINE!r} is the baseline's name: give your idea another")
+    if isinstance(model, nn.Module):
+        raise ValueError("model must make a new net for each seed: pass model=MyNet")
+    data = as_dataset(data, label, **reading)
+    if data.reading:
+        print(data.reading)
     bounds = (0.0, 1.0) if data.x_train.ndim == 4 else None  # images, or features
     balls = [Ball(each, norm, bounds) for each in sizes]
-    usual = replace(recipe or features.usual_recipe(data), loss="ce")
-    trainer = _Trainer(data, usual, model, bounds, devices.pick_device(device))
+    usual = replace(recipe or usual_recipe(data), loss="ce")
     entries = {BASELINE: usual, **ideas}
-    for name, idea in entries.items():
-        trainer.rehearse(name, idea)
 
-    runs: dict[str, list[training.Run]] = {name: [] for name in entries}
-    rows: dict[str, Rows] = {"summary": [], "under_attack": []}
-    bar = tqdm(list(product(seeds, entries)), unit="net", leave=False)
-    for seed, name in bar:
-        bar.set_description(f"{name}, seed {seed}")
-        run, failure = trainer.attempt(entries[name], seed)
-        names = {"label": name, "seed": seed}
-        rows["summary"].append(names | _summary(run, failure, data))
-        for ball in balls:
-            rows["under_attack"] += [
-                names | row for row in _audited(run, ball, data, samples)
-            ]
-        runs[name] += [run] if run else []
+    def train(name: str, seeds: list[int], **changes: Any) -> list[training.Run]:
+        idea = entries[name]
+        base, own = (idea, None) if isinstance(idea, Recipe) else (usual, idea)
+        return training.train_many(
+            data,
+            [replace(base, seed=seed, **changes) for seed in seeds],
+            objectives=[copy.deepcopy(own) for _ in seeds],
+            models=[None if model is None else _seeded(model, seed) for seed in seeds],
+            device=device,
+            bounds=bounds,
+        )
 
-    info = {
-        "format": results.FORMAT,
-        "name": "comparison",
-        "command": (
-            f"experiments.compare({list(ideas)}, eps={sizes}, seeds={seeds}, "
-            f"samples={samples}, norm={norm!r})"
-        ),
-        "data": [data.describe()],
-        "recipe": asdict(usual),
-        "seeds": seeds,
-        "norm": norm,
-    } | devices.environment(trainer.device)
-    tables = {key: pd.DataFrame(table) for key, table in rows.items()}
-    return Comparison(results.Results(info, tables), runs)
-
-
-class _Trainer:
-    def __init__(
-        self,
-        data: Dataset,
-        usual: Recipe,
-        model: Callable[[], nn.Module] | None,
-        bounds: Bounds,
-        device: torch.device,
-    ) -> None:
-        if isinstance(model, nn.Module):
-            raise ValueError(
-                "model must make a new net for each seed: pass model=lambda: MyNet()"
-            )
-        self.data = data
-        self.usual = usual
-        self.model = model
-        self.bounds = bounds
-        self.device = device
-
-    def rehearse(self, name: str, idea: Objective | Recipe) -> None:
-        """One step, so that a slip in the last idea does not show only
-        after minutes.
-        """
+    for name in entries:  # one step each, so that a slip shows before the long work
         try:
-            self.train(idea, seed=0, samples=8, epochs=1)
+            train(name, [0], samples=8, epochs=1)
         except Exception as error:
-            error.add_note(
-                f"This came from {name!r}. An idea is a Recipe, or a function (model, "
-                "x, y) → loss."
-            )
+            hint = "An idea is a Recipe, or a function (model, x, y) → loss."
+            error.add_note(f"This came from {name!r}. {hint}")
             raise
 
-    def attempt(
-        self, idea: Objective | Recipe, seed: int
-    ) -> tuple[training.Run | None, str]:
-        """The run, or what became of it. One idea's failure spares the others."""
+    runs = {}
+    summary = []
+    attacked = []
+    for name in tqdm(entries, "training and auditing", unit="idea", leave=False):
         try:
-            run = self.train(idea, seed=seed)
-        except checks.Diverged:
-            return None, "diverged"
-        return run, "collapsed" if run.collapsed else ""
+            runs[name] = train(name, chosen)
+        except checks.Diverged:  # the other ideas go on
+            runs[name] = []
+        for seed, run in zip(chosen, runs[name] or [None] * len(chosen), strict=True):
+            labels = {"label": name, "seed": seed}
+            summary.append(labels | _summary(run, data))
+            for ball in balls:
+                attacked += [labels | row for row in _audited(run, ball, data, samples)]
 
-    def train(self, idea: Objective | Recipe, **changes: Any) -> training.Run:
-        recipe = replace(idea if isinstance(idea, Recipe) else self.usual, **changes)
-        own = None if isinstance(idea, Recipe) else copy.deepcopy(idea)
-        # For a net or an objective that draws from torch.
-        with torch.random.fork_rng([]):
-            torch.default_generator.manual_seed(recipe.seed)
-            net = None if self.model is None else self.model()
-            return training.train(
-                self.data,
-                recipe,
-                objective=own,
-                model=net,
-                device=self.device,
-                bounds=self.bounds,
-            )
+    options = f"eps={sizes}, seeds={chosen}, samples={samples}, norm={norm!r}"
+    info = {
+        "format": FORMAT,
+        "name": "comparison",
+        "command": f"experiments.compare({list(ideas)}, {options})",
+        "data": [data.describe()],
+        "reading": data.reading,
+        "recipe": asdict(usual),
+        "seeds": chosen,
+        "norm": norm,
+    } | devices.environment(devices.pick_device(device))
+    found = {"summary": pd.DataFrame(summary), "under_attack": pd.DataFrame(attacked)}
+    return Comparison(Results(info, found), runs)
 
 
-def _summary(run: training.Run | None, failure: str, data: Dataset) -> dict[str, Any]:
+def _seeded(make: Callable[[], nn.Module], seed: int) -> nn.Module:
+    with torch.random.fork_rng([]):
+        torch.default_generator.manual_seed(seed)
+        return make()
+
+
+def _summary(run: training.Run | None, data: Dataset) -> dict[str, Any]:
     if run is None:
-        return scored(torch.zeros_like(data.y_test), collapsed=True) | {
-            "failure": failure
-        }
+        return scored(data.y_test, collapsed=True) | {"failure": "diverged"}
     test = metrics.evaluate(run.model, data.x_test, data.y_test)
-    entropy = float(test.entropy.mean())
     return scored(test.predictions == test.y) | {
-        "mean_entropy": entropy,
-        "failure": failure,
+        "mean_entropy": float(test.entropy.mean()),
+        "calibration_error": test.calibration_error,
+        "failure": "collapsed" if run.collapsed else "",
     }
 
 
@@ -174,15 +145,111 @@ def _audited(run: training.Run | None, ball: Ball, data: Dataset, samples: int) 
     x = data.x_test[:samples]
     y = data.y_test[:samples]
     if run is None or run.collapsed:
-        blank = scored(torch.zeros_like(y), collapsed=True) | {
-            "eps": ball.eps,
-            "signs": "",
-        }
+        blank = scored(y, collapsed=True) | {"eps": ball.eps, "signs": ""}
         return [blank | {"attack": "PGD"}, blank | {"attack": "audit"}]
-    report = audit.audit(run.model, x.to(run.device), y.to(run.device), **vars(ball))
+    report = audit.audit(
+        run.model, x, y, eps=ball.eps, norm=ball.norm, bounds=ball.bounds
+    )
     after_pgd = torch.tensor([stage not in ORDINARY_STAGES for stage in report.fell_to])
     shared = {"eps": ball.eps, "signs": " ".join(report.signs)}
     return [
         scored(after_pgd) | shared | {"attack": "PGD"},
         scored(report.robust) | shared | {"attack": "audit"},
     ]
+
+
+def verdict(under_audit: Interval, under_pgd: Interval) -> str:
+    """By the rules for the sources' claims: three seeds, and a margin of two points."""
+    audited, ordinary = (
+        statistics.of_recipes(statistics.better(each), each)
+        for each in (under_audit, under_pgd)
+    )
+    if audited == statistics.NO_DIFFERENCE and ordinary == statistics.HOLDS:
+        return "ahead only under PGD"
+    words = {statistics.HOLDS: "more robust", statistics.FAILS: "less robust"}
+    return words.get(audited, audited)
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison:
+    results: Results  # every sample's outcome; `.save(folder)` stores it
+    runs: dict[str, list[training.Run]]  # by name, one for each seed; none if diverged
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """A row for each idea and ε, with shares that are means over the seeds.
+
+        `lead` is the difference from cross-entropy under the audit.
+        """
+        sizes = tables.sizes(self.results)
+        return pd.DataFrame(
+            [self._row(name, eps) for eps in sizes for name in self.runs]
+        )
+
+    @property
+    def verdicts(self) -> dict[tuple[str, float], str]:
+        """By (name, ε)."""
+        rows = self.table.query("idea != @BASELINE")
+        return {(row.idea, row.eps): row.verdict for row in rows.itertuples()}
+
+    @property
+    def figure(self) -> Picture:
+        """Each idea's difference from cross-entropy, against ε."""
+        return differences_figure(self.results)
+
+    def _row(self, name: str, eps: float) -> dict[str, Any]:
+        own = tables.measured(self.results, eps).query("label == @name")
+        accuracy = (
+            own["accuracy"].astype(float).groupby(own["attack"].to_numpy()).mean()
+        )
+        audited = under_pgd = statistics.UNKNOWN
+        if name != BASELINE:
+            audited = tables.lead(self.results, name, BASELINE, "audit", eps)
+            under_pgd = tables.lead(self.results, name, BASELINE, "PGD", eps)
+        failure = own["failure"].dropna().max()  # or "" if every seed trained well
+        usual = "the baseline" if name == BASELINE else verdict(audited, under_pgd)
+        return {
+            "idea": name,
+            "eps": eps,
+            "clean": accuracy["clean"],
+            "PGD": np.nan if failure else accuracy["PGD"],
+            "audit": np.nan if failure else accuracy["audit"],
+            "lead": audited.value,
+            "low": audited.low,
+            "high": audited.high,
+            "verdict": failure or usual,
+            "signs": " ".join(sorted(set(" ".join(own["signs"].dropna()).split()))),
+            "calibration_error": own.get("calibration_error", pd.Series()).mean(),
+        }
+
+    def _readable(self) -> pd.DataFrame:
+        table = self.table.rename(columns={"calibration_error": "ECE"})
+        for column in ("clean", "ECE", "PGD", "audit"):
+            table[column] = (
+                (100 * table[column]).map("{:.1f}".format).replace("nan", "")
+            )
+        table["difference"] = [
+            str(Interval(*row)).replace("not measured", "")
+            for row in table[["lead", "low", "high"]].to_numpy(float)
+        ]
+        columns = ["idea", "eps", "clean", "ECE", "PGD", "audit", "difference"]
+        return table[[*columns, "verdict", "signs"]]
+
+    def _note(self) -> str:
+        info = self.results.info
+        samples = self.results.tables["under_attack"]["samples"].iloc[0]
+        return (
+            f"Accuracy and expected calibration error (ECE) are in %, as means of "
+            f"{len(info['seeds'])} seeds. Accuracy under attack ({info['norm']}, "
+            f"{samples} samples) is an upper bound on robust accuracy. The difference "
+            "is from cross-entropy (CE) under the audit, in percentage points, with "
+            f"its 95% confidence interval. {info['reading']}"
+        ).strip()
+
+    def __repr__(self) -> str:
+        text = self._readable().to_string(index=False).replace("−", "-")
+        return f"{text}\n\n{textwrap.fill(self._note(), 88)}"
+
+    def _repr_html_(self) -> str:
+        table = self._readable().to_html(index=False, border=0)
+        return f"{table}<p>{html.escape(self._note())}</p>"

@@ -1,1 +1,0 @@
-"""Madry et al. (2018): PGD and adversarial training."""

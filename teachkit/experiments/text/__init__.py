@@ -1,1 +1,0 @@
-"""Mou, Yin and Yuan (2020): a spelling corrector in front of BERT."""

@@ -1,1 +1,0 @@
-"""Zhang et al. (2019): TRADES, which trades clean accuracy for robustness."""
