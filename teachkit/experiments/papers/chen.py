@@ -99,7 +99,9 @@ def per_sample(subject: Subject, *, samples: int, steps: int) -> Rows:
     """Each correctly classified image's H, its r at ε = 0.3, and CW's L2 distance."""
     model, x, y = subject.first(samples)
     test = metrics.evaluate(model, x, y)
-    found = attacks.cw(model, x, y, steps=steps, step_size=0.1, searches=6, constant=1)
+    found = attacks.cw(
+        model, x, y, steps=steps, step_size=0.1, searches=6, constant=1, levels=None
+    )
     columns = {
         "entropy": test.entropy,
         "r": losses.robustness_score(test.logits, test.y, 0.3),

@@ -93,8 +93,7 @@ def maxima(subject: Subject, *, image: int, restarts: int, steps: int) -> Rows:
 def alignment(subject: Subject, *, samples: int) -> Rows:
     """The cosine between PGD's perturbation and the gradient at the clean image."""
     model, x, y = subject.first(samples)
-    start = x.clone().requires_grad_()
-    (gradient,) = torch.autograd.grad(F.cross_entropy(model(start).double(), y), start)
+    gradient = attacks.input_gradient(model, x, y)
     # A confident model's gradient is so small that its square would round to 0.
     gradient /= length(gradient, "linf").clamp_min(1e-38).view(-1, 1, 1, 1)
     rows = []
@@ -211,7 +210,7 @@ def madry_eps(scale: str) -> list[Job]:
 def by_eps(subject: Subject, *, samples: int, steps: int, walk: int) -> Rows:
     """The boundary attack runs once, and counts at each ε that holds its point."""
     model, x, y = subject.first(samples)
-    found = attacks.boundary(model, x, y, steps=walk, seed=0)
+    found = attacks.boundary(model, x, y, steps=walk, seed=0, levels=None)
     rows = []
     for norm, sizes in SIZES.items():
         for eps in sizes:

@@ -41,6 +41,8 @@ def under_attack(
     classes = clean.logits.shape[1]
     generator = torch.Generator().manual_seed(0)
     shifts = torch.randint(1, classes, y.shape, generator=generator).to(y.device)
+    if attack == "CW":  # the sources measure distances without rounding to 8 bits
+        options["levels"] = None
     found = []
     for rows in torch.arange(len(y)).split(BATCH):
         if attack == "JSMA":  # a random wrong class
