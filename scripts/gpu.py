@@ -12,18 +12,19 @@ import time
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import torch
 
-from teachkit import checkpoints, datasets, losses, training
-from teachkit._support import devices, paths
-from teachkit.experiments import first_look, zoo
+from teachkit import alpha_row, attacks, checkpoints, datasets, losses, training
+from teachkit._support import cuda_graphs, devices, paths
+from teachkit.experiments.papers import zoo
 
 ROOT = Path(__file__).parents[1]
 
 
 def cuda_tests():
-    files = ["tests/test_training.py", "tests/attacks/test_contract.py"]
+    files = ["tests/test_training.py", "tests/test_train_many.py", "tests/attacks"]
     command = [sys.executable, "-m", "pytest", "-q", *files, "-k", "cuda"]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     if done.returncode:
@@ -32,42 +33,52 @@ def cuda_tests():
 
 
 def plain_loop(data, recipe, device):
-    """As a tutorial writes it: a DataLoader, float32, and torch's default layout."""
+    """Eager, in float32 and torch's default layout, with all the data on the device."""
     model = recipe.new_model(data).to(device, memory_format=torch.contiguous_format)
     optimizer = torch.optim.SGD(model.parameters(), recipe.learning_rate, momentum=0.9)
-    pairs = torch.utils.data.TensorDataset(data.x_train, data.y_train)
-    loader = torch.utils.data.DataLoader(pairs, recipe.batch_size, shuffle=True)
-    for _ in range(recipe.epochs):
-        for x, y in loader:
-            optimizer.zero_grad()
-            logits = model(x.to(device))
-            loss = losses.entropy_loss(logits, y.to(device), recipe.alpha)
-            loss.backward()
-            optimizer.step()
+    x = data.x_train[: recipe.samples].to(device)
+    y = data.y_train[: recipe.samples].to(device)
+    for rows in torch.randperm(len(x), device=device).split(recipe.batch_size):
+        optimizer.zero_grad()
+        loss = losses.entropy_loss(model(x[rows]), y[rows], recipe.alpha)
+        loss.backward()
+        optimizer.step()
     loss.item()  # waits for the GPU
 
 
+def eager(data, recipe, device):
+    """The kit's own loop, with no CUDA graph."""
+    with mock.patch.object(cuda_graphs, "available", lambda device: False):
+        training.train(data, recipe, device=device)
+
+
+def seconds(work):
+    """The median of three turns, after one that only warms up."""
+    turns = []
+    for _ in range(4):
+        started = time.perf_counter()
+        work()
+        turns.append(time.perf_counter() - started)
+    return sorted(turns[1:])[1]
+
+
 def speed(device, scale):
-    """Batches of one size, and no crops. The first of four turns only warms up."""
-    specs = {
-        "LeNet-5": zoo.mnist(scale, "entropy"),
-        "ResNet-18": zoo.cifar(scale, "cifar10", "entropy"),
-    }
+    """One epoch each. The plain loop is timed once, and counted once for each net."""
+    lenet = zoo.mnist(scale, "entropy")
+    resnet = zoo.cifar(scale, "cifar10", "entropy")
     found = {}
-    for name, spec in specs.items():
-        data = datasets.load(spec.data)
-        few = slice(spec.recipe.samples)
-        data = replace(data, x_train=data.x_train[few], y_train=data.y_train[few])
-        recipe = replace(spec.recipe, epochs=1, augment=False, weight_decay=0)
-        turns = []
-        for _ in range(4):
-            started = time.perf_counter()
-            training.train(data, recipe, device=device, report=lambda run: None)
-            between = time.perf_counter()
-            plain_loop(data, recipe, device)
-            turns.append((between - started, time.perf_counter() - between))
-        ours, plain = torch.tensor(turns[1:]).median(0).values.tolist()
-        found[name] = {"seconds": ours, "plain loop": plain, "ratio": plain / ours}
+    for name, spec, alphas, peer, target in (
+        ("one LeNet-5", lenet, [1], plain_loop, 4),
+        ("a row of LeNet-5", lenet, alpha_row.MANY_ALPHAS, plain_loop, 25),
+        ("ResNet-18", resnet, [4], eager, 2),
+    ):
+        data = datasets.load(spec.data, full=spec.full)
+        alphas = alphas[:2] if scale == "quick" else alphas
+        recipes = [replace(spec.recipe, epochs=1, alpha=alpha) for alpha in alphas]
+        ours = seconds(partial(training.train_many, data, recipes, device=device))
+        theirs = len(recipes) * seconds(partial(peer, data, recipes[0], device))
+        found[name] = {"nets": len(recipes), "seconds": ours, peer.__name__: theirs}
+        found[name] |= {"ratio": theirs / ours, "target": target}
     return found
 
 
@@ -84,14 +95,16 @@ def papers_recipe(spec, device, folder, deadline):
     if not run.finished:
         return None
     checkpoint = checkpoints.from_run(run)
-    checkpoint.save(folder / f"{spec.name}.safetensors")
+    checkpoint.save(folder / f"{spec.name}.safetensors", overwrite=True)
     count = spec.recipe.samples or 1000
-    x = data.x_test[:count].to(device)
-    y = data.y_test[:count].to(device)
-    look = first_look.look({"net": run.model}, x, y, eps=zoo.CIFAR_EPS)
+    problem = run.model, data.x_test[:count], data.y_test[:count]
+    results = {
+        "FGSM": attacks.fgsm(*problem, eps=zoo.CIFAR_EPS),
+        "PGD, 40 steps": attacks.pgd(*problem, eps=zoo.CIFAR_EPS, seed=0),
+    }
+    accuracy = {name: each.accuracy for name, each in results.items()}
     made = {key: checkpoint.info[key] for key in ("command", "data", "results")}
-    attacked = {"eps": look.eps, "samples": count, "accuracy": look.accuracy["net"]}
-    return made | attacked
+    return made | {"eps": zoo.CIFAR_EPS, "samples": count, "accuracy": accuracy}
 
 
 def main():

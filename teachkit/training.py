@@ -11,7 +11,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from teachkit import metrics
+from teachkit import datasets, metrics
 from teachkit._support import checks, cuda_graphs, devices, nets
 from teachkit._support.batches import Batches
 from teachkit._support.resuming import ResumeState
@@ -119,7 +119,7 @@ class Trainer:
 
 
 def train_many(
-    data: Dataset,
+    data: datasets.Source,
     recipes: Sequence[Recipe],
     *,
     objectives: Sequence[Objective | None] | None = None,
@@ -136,6 +136,7 @@ def train_many(
     in `train`, but with an objective and a model for each recipe.
     """
     started = time.perf_counter()
+    data = datasets.load(data)
     device = devices.pick_device(device)
     runs = _new_runs(data, recipes, objectives, models, device)
     # The user's own code may draw random numbers, as Dropout does, or keep counters.
@@ -194,7 +195,7 @@ def train_many(
 
 
 def train(
-    data: Dataset,
+    data: datasets.Source,
     recipe: Recipe,
     *,
     objective: Objective | None = None,

@@ -6,7 +6,9 @@ from typing import Any
 import ipywidgets
 from IPython.display import display
 
+from teachkit import alpha_row
 from teachkit.plots import Picture
+from teachkit.plots.alpha_row import three_pictures
 
 LABELS = {"alpha": "α", "eps": "ε", "n_classes": "N"}
 
@@ -41,7 +43,10 @@ def explore(draw: Callable[..., Picture], **controls: tuple[Any, Any]) -> None:
     box = ipywidgets.VBox(
         [ipywidgets.HBox(list(widgets.values()), layout={"flex_flow": "wrap"}), image]
     )
-    bundle = box._repr_mimebundle_() | {
+    # Written out, since Colab's ipywidgets 7 has no method that gives it.
+    widget = {"version_major": 2, "version_minor": 0, "model_id": box.model_id}
+    bundle = {
+        "application/vnd.jupyter.widget-view+json": widget,
         "image/png": still,
         "text/plain": "<figure with controls>",
     }
@@ -56,4 +61,22 @@ def _control(label: str, options: Any, start: Any) -> ipywidgets.ValueWidget:
     labelled = [(f"{value:g}", value) for value in options]
     return ipywidgets.SelectionSlider(
         options=labelled, value=start, description=label, continuous_update=False
+    )
+
+
+def slide_alpha() -> None:
+    """The Train page's three pictures, of a stored run with a net for each α."""
+    view = alpha_row.stored()
+    alphas = [net["alpha"] for net in view["nets"]]
+    images = [f"{i + 1}: a {label}" for i, label in enumerate(view["labels"])]
+
+    def draw(alpha: float, image: str, entropy: str) -> Picture:
+        shown = alphas.index(alpha), images.index(image), entropy == "after PGD"
+        return three_pictures(view, *shown)
+
+    explore(
+        draw,
+        alpha=(alphas, 1.0),
+        image=(images, images[alpha_row.FIRST]),
+        entropy=(("clean", "after PGD"), "clean"),
     )

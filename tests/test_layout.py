@@ -45,8 +45,7 @@ def test_imports_point_one_way():
                 backwards += [(path.name, name)] * (
                     ORDER.index(part) > ORDER.index(own)
                 )
-    # A comparison draws its own figure, when asked for it.
-    assert backwards == [("outcome.py", "teachkit.plots.leads.lead_bands")]
+    assert backwards == []
 
 
 def test_no_page_or_command_computes_science():
@@ -78,7 +77,6 @@ def test_the_core_and_the_plots_import_no_runner_and_no_view():
         "streamlit",
         "ipywidgets",
         "transformers",
-        "teachkit.experiments.runner.runner",
     }
 
 

@@ -1,6 +1,6 @@
 """A program written against a release keeps working.
 
-fixtures/format-1/public.json lists that release's names with their parameters, its
+released_names.json lists the names of release 2b08182 with their parameters, its
 commands with their flags, and its pages with their URL parameters.
 """
 
@@ -15,7 +15,7 @@ import typer
 
 from teachkit import cli
 
-FIXTURE = Path(__file__).parent / "fixtures" / "format-1" / "public.json"
+FIXTURE = Path(__file__).with_name("released_names.json")
 RELEASED = json.loads(FIXTURE.read_bytes())
 
 

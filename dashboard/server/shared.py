@@ -23,7 +23,6 @@ NORMS = {"l2": "L2", "linf": "L∞"}
 SEEDS = range(1000)
 IMAGES = SharedCache(2)
 EPOCH_SECONDS = SharedCache(32)
-BASELINES = SharedCache(8)
 ATTACKED_DIGITS = SharedCache(64)
 REPORTS = SharedCache(32)
 PROOFS = SharedCache(32)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from server import components
-from static_site import lessons, pages, results
+from static_site import lessons, pages, results, train
 
 
 def build(progress: Callable[[float, str], None]) -> dict[str, bytes]:
@@ -12,6 +12,7 @@ def build(progress: Callable[[float, str], None]) -> dict[str, bytes]:
         "the styles": _styles,
         "the code's colours": lessons.code_colours,
         "the lessons": lessons.lessons,
+        "the stored training": train.train,
         "Theorem 1": pages.theorem,
         "the results": results.results,
         "the attacks": pages.gallery,

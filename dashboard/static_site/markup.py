@@ -12,6 +12,7 @@ from server import components
 
 MENU = {
     "index": "Boundaries",
+    "train": "Train",
     "theorem": "Theorem 1",
     "attack": "Attacks",
     "results": "Results",

@@ -1,48 +1,49 @@
-"""Train on real digits, live, and attack the result beside a cross-entropy baseline."""
+"""Train a net for each α on real images, and slide α while they train."""
 
 import time
-from dataclasses import dataclass, field
-from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
+import uuid
 
 import pandas as pd
 import streamlit as st
+from streamlit.runtime.scriptrunner import get_script_run_ctx
 
-from server import exports, queueing, shared
-from server.settings import YOURS, Setting, controls, steps
-from teachkit import checkpoints, imagenet, metrics, plots, training
+from server import components, exports, queueing, row_frames, shared, trainings
+from server.settings import YOURS, Setting, as_linked, controls, steps
+from teachkit import (
+    alpha_row,
+    checkpoints,
+    imagenet,
+    metrics,
+    models,
+    plots,
+    toy,
+    training,
+)
 from teachkit._support import devices
-from teachkit.experiments import first_look
+from teachkit.plots.alpha_row import three_pictures
 from teachkit.recipes import LOSS_NAMES, WITH_ALPHA, WITH_EPS, Recipe
 
-DATA = {
-    "digits": "4,000 bundled digits",
-    "mnist": "MNIST (a 12 MB download)",
-    "cifar10": "CIFAR-10 subset (a 170 MB download)",
-    "cifar100": "CIFAR-100 subset (a 170 MB download)",
-}
 SETTINGS = {
     "loss": Setting("Loss", LOSS_NAMES, "entropy", "menu"),
-    "alpha": Setting(
-        "α",
-        steps(0, 2, 0.25) + steps(3, 8, 1),
-        1.0,
-        applies=lambda values: values["loss"] in WITH_ALPHA,
-    ),
+    "alpha": Setting("α", sorted({*toy.ALPHAS, *steps(0, 8, 0.25)}), 1.0, "own slider"),
     "beta": Setting(
         "β",
         (0.1, 0.3, 1.0, 3.0, 10.0),
         1.0,
-        help="TRADES's weight on giving the same answer throughout the ball.",
+        help="TRADES's weight on giving the same answer everywhere in the ε-ball.",
         applies=lambda values: values["loss"] == "trades",
     ),
     "data": Setting(
         "Data",
-        DATA,
+        {
+            "digits": "4,000 bundled digits",
+            "mnist": "MNIST (12 MB)",
+            "cifar10": "CIFAR-10 (170 MB)",
+            "cifar100": "CIFAR-100 (170 MB)",
+        },
         "digits",
         "menu",
-        "Certified training takes only digits.",
+        "All but the first are downloads. Certified training takes only digits.",
         suits=lambda data, values: "cifar" not in data or values["loss"] != "certified",
     ),
     "net": Setting(
@@ -65,225 +66,245 @@ SETTINGS = {
         lambda values: {"trades": 0.1, "certified": 0.3}.get(values["loss"], 0.0),
         suits=lambda eps, values: eps > 0 or values["loss"] not in WITH_EPS,
         help=(
-            "Above 0, each batch is replaced by PGD's worst case. That takes about "
-            "ten times as long. TRADES and certified training always need an ε."
+            "Above 0, each batch is replaced by the worst case that PGD finds. That "
+            "takes about ten times as long, so only one such net is trained."
         ),
     ),
     "seed": Setting("Seed", shared.SEEDS, 0, "number"),
     "device": Setting("Device", {"auto": "Fastest", "cpu": "CPU"}, "auto", "buttons"),
+    "image": Setting("Image", row_frames.STRIP, alpha_row.FIRST, None),
+    "entropy": Setting(
+        "Entropy", {"clean": "clean", "attacked": "attacked"}, "clean", None
+    ),
 }
+state = st.session_state
+viewer = state.setdefault("viewer", uuid.uuid4().hex)
 
 
-@dataclass
-class Pending:
-    """A training that was asked for.
-
-    If the connection drops, it goes on from its last epoch once that is back.
-    """
-
-    settings: dict[str, Any]
-    folder: TemporaryDirectory = field(default_factory=TemporaryDirectory)
+@st.cache_resource
+def stored() -> alpha_row.View:
+    return alpha_row.stored()
 
 
-def usual_recipe(**changes: Any) -> Recipe:
-    if pretrained:
-        changes["architecture"] = "pretrained"
-    return Recipe.for_data(chosen["data"], **changes)
+@st.cache_resource(show_spinner=False)
+def warm_up() -> None:
+    """torch takes seconds over its first optimiser. This way Train does not wait."""
+    Recipe().new_optimizer(models.ToyNet())
 
 
-def epoch_seconds(data: str, eps: float) -> float:
-    """It trains, so it takes a turn: two threads on an Apple GPU can crash."""
-    recipe = usual_recipe(eps=eps)
-    return shared.EPOCH_SECONDS.once(
-        (data, recipe, str(device)),
-        lambda: first_look.epoch_seconds(data, recipe, str(device)),
+def chosen_recipe() -> Recipe:
+    loss = chosen["loss"]
+    pretrained = cifar and chosen["net"] == "pretrained"
+    return Recipe.for_data(
+        chosen["data"],
+        loss=loss,
+        alpha=chosen["alpha"] if loss in WITH_ALPHA else 1.0,
+        beta=chosen["beta"] if loss == "trades" else 1.0,
+        epochs=chosen["epochs"],
+        seed=chosen["seed"],
+        eps=chosen["adversarial"],
+        **({"architecture": "pretrained"} if pretrained else {}),
+    )
+
+
+def on_release() -> None:
+    """The browser reports its slider, the image in the middle, and its switch."""
+    report = state["row"]["sliders"]
+    state["train.image"] = report["image"]
+    state["train.entropy"] = report["entropy"]
+    state["train/position"] = report["alpha"]
+    if varies_alpha and not isinstance(report["alpha"], str):
+        state["train.alpha"] = report["alpha"]
+
+
+def position(view: alpha_row.View) -> int:
+    """The index of the net on show."""
+    stops = row_frames.stops(view)
+    last = state.get("train/position")
+    if isinstance(stops[0], str):
+        return stops.index(last) if last in stops else len(stops) - 1
+    if not varies_alpha and last in stops:
+        return stops.index(last)
+    return min(range(len(stops)), key=lambda i: abs(stops[i] - chosen["alpha"]))
+
+
+def start() -> None:
+    try:
+        # Any download comes first, and keeps nobody from training.
+        data = shared.dataset(chosen["data"], bar)
+        if recipe.architecture == "pretrained":
+            imagenet.load()
+    except (OSError, ValueError, ModuleNotFoundError) as error:
+        state["train/news"] = "Training failed.", str(error)
+        return
+    row = alpha_row.Row(data, alpha_row.recipes_for(recipe, device), device)
+    row.watched = {row_frames.middle(row.view, chosen["image"])}
+    before = state.get("train/current")
+    context = get_script_run_ctx()
+    current = trainings.join(row, viewer, context.session_id if context else "")
+    if before and before is not current:
+        before.leave(viewer)
+    state["train/current"] = current
+    state["train/settings"] = settings
+    state.pop("train/position", None)
+
+
+def drop(heading: str, detail: str = "") -> None:
+    state.pop("train/current").leave(viewer)
+    state["train/news"] = heading, detail
+
+
+def offer_net(model: checkpoints.Checkpoint, opening: str) -> None:
+    accuracy = model.info["results"]["accuracy"]
+    buttons.download_button(
+        "Download this net", model.to_bytes(), model.file_name(), on_click="ignore"
+    )
+    pretrained = model.recipe.architecture == "pretrained"
+    buttons.markdown(
+        f"**{opening}: {accuracy:.1%} test accuracy** with {model.label}"
+        + (", from a net pretrained on ImageNet." if pretrained else "."),
+        width="content",
+    )
+    if model.info["data"]["name"] in ("digits", "mnist"):
+        state[YOURS] = model
+
+
+def offer_files(view: alpha_row.View, index: int, row: alpha_row.Row | None) -> None:
+    image = row_frames.middle(view, chosen["image"])
+    shown = view, index, image, chosen["entropy"] == "attacked"
+    figures = {"pictures": lambda: three_pictures(*shown)}
+    tables = {"accuracy": lambda: row_frames.accuracy_table(view)}
+    if row:
+        model = row.checkpoints[index]
+        history = [training.Progress(*each) for each in model.info["history"]]
+        figures["training"] = lambda: plots.training_curves(
+            history, model.recipe.epochs, metrics.evaluate(model.model, row.x, row.y)
+        )
+        tables["training"] = lambda: pd.DataFrame(history)
+    exports.offer(figures, tables)
+
+
+def minutes() -> int:
+    """For CIFAR. The estimate trains a little, so it takes a turn."""
+    nets = alpha_row.recipes_for(recipe, device)
+    seconds = shared.EPOCH_SECONDS.once(
+        (chosen["data"], tuple(nets), str(device)),
+        lambda: alpha_row.epoch_seconds(chosen["data"], nets, str(device)),
         queueing.TRAINING,
         bar,
         urgent=False,
     )
+    return max(1, round(recipe.epochs * seconds / 60))
 
 
-def test_images(count: int) -> tuple[Any, Any]:
-    """Models for digits are judged on the bundled test digits, which none has seen."""
-    data = shared.dataset(chosen["data"] if cifar else "digits", bar)
-    return data.x_test[:count], data.y_test[:count]
-
-
-def train_live(recipe: Recipe, heading: str, draw: bool) -> checkpoints.Checkpoint:
-    """A click makes Streamlit raise in `report`: no half-trained model is returned."""
-    next_drawing = 0.0
-
-    def report(run: training.Run) -> None:
-        nonlocal next_drawing
-        now = run.history[-1]
-        started = time.monotonic()
-        bar.progress(
-            now.epoch / recipe.epochs,
-            f"{heading}: epoch {now.epoch:.1f} of {recipe.epochs}",
-        )
-        if draw and (started >= next_drawing or now.epoch == recipe.epochs):
-            test = metrics.evaluate(run.model, *test_images(300 if cifar else 1000))
-            st.session_state["curves"] = plots.training_curves(
-                run.history, recipe.epochs, test
-            ).render(dpi=130)
-            shared.show(st.session_state["curves"], curves)
-            # Drawing gets a third of the time.
-            next_drawing = started + 3 * (time.monotonic() - started)
-
-    data = shared.dataset(chosen["data"], bar)
-    resume = Path(st.session_state["pending"].folder.name) / heading
-    return checkpoints.from_run(
-        training.train(data, recipe, device=device, report=report, resume=resume)
-    )
-
-
-def train_and_compare(recipe: Recipe) -> None:
-    model = train_live(recipe, "Training", draw=True)
-    plain = recipe.baseline()
-    key = chosen["data"], plain, str(device)
-    baseline = model if recipe == plain else shared.BASELINES.get(key)
-    baseline = shared.BASELINES.put(
-        key, baseline or train_live(plain, "Training the baseline", draw=False)
-    )
-    bar.progress(1.0, "Attacking both")
-    models = {plain.label: baseline.model, recipe.label: model.model}
-    x, y = test_images(100 if cifar else 500)
-    eps = first_look.usual_eps(recipe, chosen["data"])
-    result = first_look.look(models, x, y, eps=eps, prove=recipe.loss == "certified")
-    pictures = (
-        plots.accuracy_bars(result.accuracy, height=1.9),
-        plots.digit_rows(result.examples, y[:10]),
-    )
-    st.session_state["outcome"] = (
-        model,
-        result,
-        st.session_state["curves"],
-        *(p.render() for p in pictures),
-    )
-    if not cifar:
-        st.session_state[YOURS] = model
-
-
-def show_outcome(
-    model: checkpoints.Checkpoint, result: first_look.FirstLook, *pictures: bytes
-) -> None:
-    accuracy = model.info["results"]["accuracy"]
-    name = model.info["data"]["name"]
-    opening = "The last finished model" if stopped else "Finished"
-    data = DATA[name].partition(" (")[0]
-    if model.recipe.architecture == "pretrained":
-        data += ", from a net pretrained on ImageNet"
-    bar.markdown(
-        f"**{opening}: {accuracy:.1%} test accuracy** with {model.recipe.label}, on "
-        f"{data}."
-    )
-    buttons.download_button(
-        "Download the checkpoint",
-        model.to_bytes(),
-        model.file_name(),
-        on_click="ignore",
-    )
-    shared.show(pictures[0], curves)
-    for label in result.collapsed:
-        st.error(
-            f"The model with {label} collapsed: it gives nearly every image the same "
-            "class, so it gets no score."
-        )
-    shared.show(pictures[1])
-    if model.recipe.loss == "certified":
-        st.markdown(
-            "**What is proved is a lower bound: no attack can take it away.** Both "
-            "nets stretch the contrast first, which blunts FGSM and PGD."
-        )
-    st.markdown(
-        f"L∞ attacks with ε = {result.eps:.3g}, on {result.samples} unseen images. "
-        "They give upper bounds on robustness: the Audit page tries harder, and "
-        "offers the model that you last trained on digits. Below, the answers under "
-        "PGD."
-    )
-    shared.show(pictures[2])
-    history = [training.Progress(*row) for row in model.info["history"]]
-    exports.offer(
-        {
-            "training": lambda: plots.training_curves(
-                history, model.recipe.epochs, result.clean
-            ),
-            "accuracy": lambda: plots.accuracy_bars(result.accuracy),
-            "examples": lambda: plots.digit_rows(result.examples, result.clean.y[:10]),
-        },
-        {
-            "training": lambda: pd.DataFrame(history),
-            "accuracy": lambda: (
-                pd.DataFrame(result.accuracy)
-                .T.reset_index(names="model")
-                .assign(eps=result.eps, samples=result.samples)
-            ),
-        },
-    )
+def follow(current: trainings.Training, seen: tuple) -> None:
+    """Move the bar until there is something new to draw."""
+    row = current.row
+    while row.view is seen[0] and (current.trained, current.over) == seen[1:]:
+        count = len(row.recipes)
+        if current.trained:
+            done = sum("pgd" in net["accuracy"] for net in row.view["nets"])
+            bar.progress(
+                done / count, f"Attacking the nets: {done} of {count} are done"
+            )
+        else:
+            epochs = row.recipes[0].epochs
+            words = f"Training: epoch {row.epoch:.1f} of {epochs}"
+            bar.progress(row.epoch / epochs, current.waiting or words)
+        time.sleep(0.1)
+    st.rerun()
 
 
 chosen = controls("train", SETTINGS)
 fault = devices.passed_over() if chosen["device"] == "auto" else ""
 device = devices.pick_device("cpu" if fault else chosen["device"])
 cifar = chosen["data"].startswith("cifar")
-pretrained = cifar and chosen["net"] == "pretrained"
-st.markdown(
-    "**Train with α = 1**, and watch the entropy histogram settle far from 0 while "
-    "the accuracy climbs as usual. The loss goes below 0, which is normal: the bonus "
-    "is subtracted. Then see how much accuracy survives an attack."
-)
+recipe = chosen_recipe()
+varies_alpha = alpha_row.varies_alpha(recipe, device)
+if recipe.loss in WITH_ALPHA and not varies_alpha:
+    options = as_linked("train", "alpha", SETTINGS["alpha"]).options
+    state["train.alpha"] = chosen["alpha"]
+    st.sidebar.select_slider("α of your net", list(options), key="train.alpha")
+# What decides the nets. A change to it stops their training.
+only_shown = ["image", "entropy", *(["alpha"] if varies_alpha else [])]
+settings = {name: value for name, value in chosen.items() if name not in only_shown}
+
+st.markdown(row_frames.TASK)
 buttons = st.container(horizontal=True, vertical_alignment="center")
-if buttons.button("Train", type="primary"):
-    st.session_state["pending"] = Pending(chosen)
-pending = st.session_state.get("pending")
-stopped = pending and (st.session_state.get("train/stop") or pending.settings != chosen)
-if stopped:
-    pending = st.session_state["pending"] = None
-buttons.button("Stop", key="train/stop", disabled=not pending)
-buttons.markdown(f"Device: **{devices.device_name(device)}**", width="content")
 news = st.container()
 bar = st.empty()
-curves = st.empty()
+if buttons.button("Train", type="primary"):
+    state.pop("train/news", None)
+    start()
+
+current: trainings.Training | None = state.get("train/current")
+if current:
+    # Read once, and the view last: the training's thread goes on changing them.
+    over = current.over
+    trained = current.trained
+    seen = current.row.view, trained, over
+    current.row.watched.add(row_frames.middle(seen[0], chosen["image"]))
+    current.row.watch_attacked |= chosen["entropy"] == "attacked"
+    if trained:
+        state["train/finished"] = current.row
+    if current.failure:
+        drop("Training failed.", current.failure)
+    elif not trained and over:
+        drop("Training was stopped, because this tab lost its connection for too long.")
+    elif not trained and (
+        state.get("train/stop") or state["train/settings"] != settings
+    ):
+        drop(
+            "Training was stopped, by the button or by a change of setting. The "
+            "half-trained nets were not kept."
+        )
+    current = state.get("train/current")
+in_training = current is not None and not seen[1]
+buttons.button("Stop", key="train/stop", disabled=not in_training)
+
+finished: alpha_row.Row | None = state.get("train/finished")
+view = finished.view if finished else stored()
+if in_training and seen[0]["nets"]:
+    view = seen[0]
+    finished = None
+index = position(view)
+if finished and not in_training:
+    opening = "Finished" if current else "The last finished run"
+    offer_net(finished.checkpoints[index], opening)
+else:
+    count = len(alpha_row.recipes_for(recipe, device))
+    nets = f"{count} nets" if count > 1 else "One net"
+    buttons.markdown(
+        f"{nets}. Device: **{devices.device_name(device)}**", width="content"
+    )
 if fault:
     news.text(fault)
-if stopped:
-    news.info(
-        "Training was stopped, by the button or a change of setting. The "
-        "half-trained model was not kept."
+if "train/news" in state:
+    heading, detail = state["train/news"]
+    if detail:
+        news.error(heading)
+        news.text(detail)
+        del state["train/news"]
+    else:
+        news.info(heading)
+
+stops = row_frames.stops(view)
+data = row_frames.frames(view, row_frames.middle(view, chosen["image"]))
+if varies_alpha and len(stops) > 2 and stops[index] != chosen["alpha"]:
+    data["origin"] += (
+        f" It has no net with α = {chosen['alpha']:g}: press Train for one."
     )
-estimate = buttons.empty()
+shown = {"alpha": stops[index], "image": chosen["image"], "entropy": chosen["entropy"]}
+components.show(
+    "train",
+    key="row",
+    data=data | shown | {"visit": state["visit"]},
+    on_sliders_change=on_release,
+)
+offer_files(view, index, finished)
 
-if pending:
-    alpha = chosen["alpha"] if chosen["loss"] in WITH_ALPHA else 1.0
-    changes = {
-        "loss": chosen["loss"],
-        "beta": chosen["beta"] if chosen["loss"] == "trades" else 1.0,
-        "epochs": chosen["epochs"],
-        "seed": chosen["seed"],
-        "eps": chosen["adversarial"],
-    }
-    try:
-        # Any download comes first, and keeps nobody from training.
-        shared.dataset(chosen["data"], bar)
-        if pretrained:
-            imagenet.load()
-        with queueing.TRAINING.turn(bar):
-            train_and_compare(usual_recipe(alpha=alpha, **changes))
-    except (OSError, ValueError, ModuleNotFoundError) as error:
-        st.session_state["failure"] = str(error)
-    st.session_state["pending"] = None
-    st.rerun()
-
-if "failure" in st.session_state:
-    news.error("Training failed.")
-    news.text(st.session_state.pop("failure"))
-if "outcome" in st.session_state:
-    show_outcome(*st.session_state["outcome"])
+if current and not seen[2]:
+    follow(current, seen)
+warm_up()
 if cifar:  # last, since it may have to wait
-    seconds = chosen["epochs"] * sum(
-        epoch_seconds(chosen["data"], eps) for eps in (0.0, chosen["adversarial"])
-    )
-    estimate.markdown(
-        f"About **{max(1, round(seconds / 60))} min** here, with the baseline.",
-        width="content",
-    )
+    buttons.markdown(f"About **{minutes()} min** here.", width="content")

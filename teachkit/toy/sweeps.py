@@ -3,20 +3,23 @@
 import copy
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from teachkit._support import checks
 from teachkit.models import ToyNet
-from teachkit.toy import _slopes
 
 ALPHAS: tuple[float, ...] = tuple(
     np.r_[0:0.5:11j, 0.6:1.5:10j, 1.75:4:10j, 4.4:8:10j].round(2).tolist()
 )
+Loss = Callable[[Tensor, Tensor, float], Tensor]  # (logits, y, alpha) → one number
+# Logits → the loss's gradient with respect to them. Both are (α, classes, points).
+Gradient = Callable[[Tensor], Tensor]
 MOMENTUM = 0.9
 SNAPSHOTS = 30  # closer together at the start, when the boundary moves most
 
@@ -52,7 +55,7 @@ def sweep(
     y: Tensor,
     alphas: Sequence[float] = ALPHAS,
     *,
-    loss: _slopes.Loss | None = None,
+    loss: Loss | None = None,
     width: int = 16,
     steps: int = 500,
     learning_rate: float = 0.05,
@@ -61,8 +64,10 @@ def sweep(
     """Train a `ToyNet` for each α, by full-batch SGD with momentum.
 
     `loss` is a function (logits, y, alpha) → one number; by default CE − α·H.
-    Autograd's bookkeeping would cost more than such small nets do, so their own
-    backward pass is written out. Tensors are (α, units, points).
+
+    These nets are so small that autograd and `training.train` would take four times as
+    long, and a student waits for them after every click. So the backward pass is
+    written out here. Tensors are (α, units, points).
     """
     _check(x, y, alphas, width, steps)
     start = ToyNet(max(2, int(y.max()) + 1), width, seed=seed).to(x)
@@ -74,9 +79,9 @@ def sweep(
     points = x.T.contiguous()
     first = start(x).T.expand(len(alphas), -1, -1)
     if loss is None:
-        slope = _slopes.of_the_entropy_loss(first, y, alphas)
+        loss_gradient = _of_the_entropy_loss(first, y, alphas)
     else:
-        slope = _slopes.of_any(loss, first, y, alphas)
+        loss_gradient = _of_any_loss(loss, first, y, alphas)
     kept = {round(steps * (i / SNAPSHOTS) ** 2) for i in range(SNAPSHOTS + 1)}
     snapshots = {0: [weight.clone() for weight in weights]}
 
@@ -84,7 +89,7 @@ def sweep(
         # Every net sees the same points, so their first layers are one product.
         hidden = torch.addmm(b1.flatten(0, 1), w1.flatten(0, 1), points).relu_()
         hidden = hidden.view(len(alphas), width, -1)
-        d_logits = slope(torch.baddbmm(b2, w2, hidden))
+        d_logits = loss_gradient(torch.baddbmm(b2, w2, hidden))
         # It passes back only where the ReLU is on.
         d_hidden = torch.ops.aten.threshold_backward(w2.mT @ d_logits, hidden, 0)
         gradients = (
@@ -113,6 +118,57 @@ def sweep(
             f"training diverged at α = {alphas[int(finite.int().argmin())]:g}: {advice}"
         )
     return Sweep(tuple(alphas), snapshots)
+
+
+def _of_the_entropy_loss(first: Tensor, y: Tensor, alphas: Sequence[float]) -> Gradient:
+    """∂(CE − α·H)/∂logits = f − onehot(y) + α·f·(log f + H), for each point."""
+    alpha = first.new_tensor(alphas).view(-1, 1, 1)
+    onehot = F.one_hot(y, first.shape[1]).T.to(first).contiguous()
+
+    def gradient(logits: Tensor) -> Tensor:
+        log_f = logits.log_softmax(1)
+        f = log_f.exp()
+        entropy = -(f * log_f).sum(1, keepdim=True)
+        return (f - onehot + alpha * f * (log_f + entropy)) / len(y)
+
+    return gradient
+
+
+def _of_any_loss(
+    loss: Loss, first: Tensor, y: Tensor, alphas: Sequence[float]
+) -> Gradient:
+    """By autograd. `torch.func.vmap` turns the loss for one α into that for all."""
+    alpha = first.new_tensor(alphas)
+    batched: Callable[..., Tensor] = torch.func.vmap(loss, in_dims=(0, None, 0))
+
+    def at_once(logits: Tensor) -> Tensor:
+        return batched(logits.mT, y, alpha)
+
+    def one_by_one(logits: Tensor) -> Tensor:
+        pairs = zip(logits.mT, alphas, strict=True)
+        return torch.stack([loss(own, y, each) for own, each in pairs])
+
+    with torch.enable_grad():
+        tried = first[-1].T.clone().requires_grad_()
+        checks.one_loss(loss(tried, y, float(alphas[-1])), "the loss")
+        values = at_once
+        try:
+            at_once(first.clone().requires_grad_())
+        except (RuntimeError, TypeError, ValueError):
+            checks.warn(
+                "This loss cannot be batched over α, so the sweep takes longer. "
+                "An `if` on a value, .item() and indexing by a mask all prevent it."
+            )
+            values = one_by_one
+
+    def gradient(logits: Tensor) -> Tensor:
+        with torch.enable_grad():
+            found = values(logits.requires_grad_())
+            d_logits = torch.autograd.grad(found.sum(), logits)[0]
+        # The log of a negative number is NaN, and yet has a gradient.
+        return d_logits + 0 * found.detach().view(-1, 1, 1)
+
+    return gradient
 
 
 def _check(

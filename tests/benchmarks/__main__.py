@@ -14,11 +14,13 @@ from benchmarks import (
     misspelling,
     own_ideas,
     proving,
+    rows,
 )
 from teachkit._support import devices
 
 ALL = (
     *interactive.BENCHMARKS,
+    *rows.BENCHMARKS,
     *misspelling.BENCHMARKS,
     classroom.room,
     classroom.room_with_training,

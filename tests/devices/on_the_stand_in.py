@@ -21,8 +21,8 @@ from teachkit import (
     training,
 )
 from teachkit._support import batches, devices
-from teachkit.attacks import _task
-from teachkit.attacks._task import Task
+from teachkit.attacks import _wrapper
+from teachkit.attacks._wrapper import Task
 
 IN_A_BALL = {
     "fgsm": {},
@@ -166,7 +166,7 @@ FAULTS = {
         "signs",
         lambda task, *shape: torch.rand(shape, generator=task.generator, device=DEVICE),
     ),
-    "no float64": (_task, "length", lambda change, norm: change.double().norm()),
+    "no float64": (_wrapper, "length", lambda change, norm: change.double().norm()),
 }
 
 

@@ -67,7 +67,7 @@ def test_tf32_stays_off_until_the_last_of_two_threads_is_done():
     assert torch.backends.cudnn.allow_tf32
 
 
-@pytest.mark.slow
+@pytest.mark.integration
 def test_the_gpu_script_goes_on_in_parts_and_names_the_device(tmp_path):
     def part(*options):
         command = [sys.executable, ROOT / "scripts" / "gpu.py", "--out", tmp_path]
@@ -79,5 +79,5 @@ def test_the_gpu_script_goes_on_in_parts_and_names_the_device(tmp_path):
     assert "All done" in part("--rehearse").stdout
     figures = json.loads((tmp_path / "CPU.json").read_bytes())
     assert figures["hardware"]["device"] == "CPU" and figures["rehearsal"]
-    assert figures["speed"]["LeNet-5"]["ratio"] > 0
-    assert set(figures["cifar10-entropy-4"]["accuracy"]) >= {"no attack", "FGSM"}
+    assert figures["speed"]["a row of LeNet-5"]["ratio"] > 0
+    assert set(figures["cifar10-entropy-4"]["accuracy"]) >= {"FGSM"}

@@ -1,0 +1,23 @@
+"""Train the Train page's default row of nets on the CPU, and store its view."""
+
+import json
+from dataclasses import asdict
+
+import torch
+
+from teachkit import alpha_row, datasets
+from teachkit._support import devices, paths
+from teachkit.recipes import Recipe
+
+device = torch.device("cpu")
+data = datasets.digits()
+recipe = Recipe.for_data("digits")
+row = alpha_row.Row(data, alpha_row.recipes_for(recipe, device), device)
+row.run()
+made = {
+    "command": "python scripts/store_run.py",
+    "data": data.describe(),
+    "recipe": asdict(recipe),
+} | devices.environment(device)
+content = json.dumps(row.view | {"made": made}, separators=(",", ":"))
+paths.write_atomically(paths.bundled("data") / "runs" / "digits.json", content.encode())
