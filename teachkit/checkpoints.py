@@ -70,15 +70,20 @@ class Checkpoint:
             )
         return "digits" if name == "mnist" and size != FULL_SIZES[name] else name
 
-    def check_fits(self, data: Dataset) -> None:
-        """Raise unless the model takes this data's images and knows its classes."""
+    def check_fits(self, data: Dataset) -> Dataset:
+        """Raise unless the model takes this data's images and knows its classes.
+
+        Returns the data with its classes numbered as the model numbers them.
+        """
+        outputs = count_outputs(self.model, data)
         known = self.info.get("data", {}).get("classes")
+        data = data.for_classes(known or range(outputs))
         if known and data.classes and known != list(data.classes):
             raise ValueError(
                 f"this model's classes are {known}, and {data.name} has "
                 f"{list(data.classes)}: it needs the same subfolders"
             )
-        check_shapes(self.model, data)
+        return data
 
     def check_learned(self, data: Dataset) -> None:
         """Raise if the model is near chance, where robustness would mean nothing."""
@@ -219,11 +224,8 @@ def shipped() -> list[str]:
     return sorted(path.stem for path in folder.glob("*.safetensors"))
 
 
-def check_shapes(model: nn.Module, data: Dataset) -> int:
-    """Raise unless the model takes the data's inputs and has an output for each class.
-
-    Returns the number of its outputs.
-    """
+def count_outputs(model: nn.Module, data: Dataset) -> int:
+    """Raises unless the model takes these inputs and has an output for each class."""
     x, y = data.x_test[:2], data.y_test[:2]
     try:
         outputs = metrics.evaluate(model, x, 0 * y).logits.shape[1]

@@ -13,7 +13,7 @@ import torch
 from typer.testing import CliRunner
 
 from helpers import teachkit
-from teachkit import checkpoints, cli, text
+from teachkit import checkpoints, cli, pictures, text
 from teachkit._support import paths
 
 
@@ -203,6 +203,15 @@ def test_audit_chooses_test_images_that_suit_the_model():
     checkpoint.info["data"]["name"] = "fashion.npz"
     with pytest.raises(ValueError, match="--data"):
         checkpoint.test_data()
+
+
+def test_folders_named_1_to_9_are_those_digits_to_a_digit_model(tmp_path, digits):
+    for index in range(100):
+        if label := int(digits.y_test[index]):
+            file = tmp_path / str(label) / f"{index}.png"
+            paths.write_files({file: pictures.to_png(digits.x_test[index])})
+    options = ["--data", tmp_path, "--samples=9", "--eps=0", "--json"]
+    assert json.loads(call("audit", "mnist-ce", *options).stdout)["accuracy"] > 0.8
 
 
 def test_audit_prints_a_table():

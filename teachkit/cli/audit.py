@@ -66,8 +66,9 @@ def audit(
     data = data or loaded.test_data()
     if "recipe" not in loaded.info:
         print(_assumptions(data, "standardisation" in loaded.info), file=sys.stderr)
-    dataset = datasets.load(data)
-    loaded.check_fits(dataset)
+    dataset = loaded.check_fits(datasets.load(data))
+    if dataset.reading:
+        print(dataset.reading, file=sys.stderr)
     loaded.check_learned(dataset)
     if samples > len(dataset.y_test):
         raise ValueError(

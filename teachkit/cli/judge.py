@@ -52,6 +52,8 @@ def judge(
     paths.check_writable(table, figure, overwrite=overwrite)
     chosen = str(devices.pick_device(device))
     rules = contest.Rules(eps, norm, data, samples, seed, work_limit, chosen)
+    if reading := contest.test_set(data).reading:
+        print(reading)
     board = contest.judge(folder, rules, jobs)
     for row in board.itertuples():
         if row.problem:

@@ -137,10 +137,12 @@ def train(
 
     chosen = devices.pick_device(device)
     dataset = datasets.load(data, full=full)
+    if dataset.reading:
+        print(dataset.reading)
     if parent:
-        parent.check_fits(dataset)
+        dataset = parent.check_fits(dataset)
     elif model is not None:
-        checkpoints.check_shapes(model, dataset)
+        checkpoints.count_outputs(model, dataset)
     with torch.device("meta"):  # shapes only
         _check_size(recipe.new_model(dataset) if model is None else model)
     print(

@@ -24,7 +24,7 @@ def install(source, folder):
     pip = [sys.executable, "-m", "pip", "install", *options, "--target", folder]
     subprocess.run([*pip, source], check=True)
     tops = {path.name.partition("-")[0] for path in folder.iterdir()}
-    assert tops == {"teachkit", "bin"}
+    assert tops == {"teachkit", "bin", "share"}
     return {path.relative_to(folder) for path in (folder / "teachkit").rglob("*")}
 
 

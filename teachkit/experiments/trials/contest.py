@@ -156,8 +156,7 @@ def _audited(path: Path, rules: Rules) -> dict[str, Any]:
         raise ValueError("it is not an ordinary file, or it is a broken link")
     checkpoint = checkpoints.load(paths.read_bytes(path, MAX_MEGABYTES, "it"))
     model = checkpoint.model.to(rules.device)
-    data = test_set(rules.data)
-    checkpoint.check_fits(data)
+    data = checkpoint.check_fits(test_set(rules.data))
     if (classes := checkpoint.info["settings"]["n_classes"]) != data.n_classes:
         raise ValueError(
             f"it has {classes} classes, and {data.name} has {data.n_classes}"
