@@ -51,9 +51,14 @@ class AttackedDigit:
         return {"before": before, "after": after}
 
 
+def probabilities(model: nn.Module, image: Tensor) -> Tensor:
+    """(N,) for one (C, H, W) image."""
+    any_label = torch.tensor([0])
+    return metrics.evaluate(model, image[None], any_label).logits[0].softmax(0)
+
+
 def answer(model: nn.Module, image: Tensor) -> int:
-    """The class that the model gives one (C, H, W) image."""
-    return int(metrics.evaluate(model, image[None], torch.zeros(1).long()).predictions)
+    return int(probabilities(model, image).argmax())
 
 
 def attack_digit(
@@ -104,20 +109,23 @@ def _run(
         options |= ball
     if attack != "noise":
         options["keep_path"] = True
-    if attack == "jsma" and target is None:  # it needs one: the runner-up
+    if attack == "jsma" and target is None:  # it needs one: the second choice
         options["target"] = metrics.evaluate(model, x, y).logits.topk(2).indices[:, 1]
     if attack == "boundary" and target is not None:
         digits = datasets.digits()
         options["start"] = digits.x_train[digits.y_train == target][:1]
     if attack == "transfer":
-        options["source"] = _another_model(model, x)
+        options["source"] = _another_model(model, image=x[0])
     return getattr(attacks, attack)(model, x, y, **options)
 
 
-def _another_model(model: nn.Module, x: Tensor) -> nn.Module:
-    plain = checkpoints.load("mnist-ce").model
-    is_plain = plain(x).equal(model(x))
-    return checkpoints.load("mnist-smoothing").model if is_plain else plain
+def _another_model(model: nn.Module, image: Tensor) -> nn.Module:
+    """The cross-entropy net, unless that is the one under attack. On its device."""
+    other = checkpoints.load("mnist-ce").model
+    both = [probabilities(net, image).log() for net in (other, model)]
+    if both[0].allclose(both[1], atol=0.01):
+        other = checkpoints.load("mnist-smoothing").model
+    return other.to(next(model.parameters()).device)
 
 
 @dataclass(frozen=True)
@@ -154,9 +162,8 @@ def attack_photograph(
         "PNG": pictures.load_photograph(png),
         "JPEG": pictures.load_photograph(pictures.to_jpeg(changed, quality)),
     }
-    x = torch.stack(list(images.values()))
-    found = metrics.evaluate(model, x, torch.full((3,), label)).logits.softmax(1)
-    return AttackedPhotograph(images, dict(zip(images, found, strict=True)), png)
+    found = {name: probabilities(model, each) for name, each in images.items()}
+    return AttackedPhotograph(images, found, png)
 
 
 class Reading(NamedTuple):

@@ -19,6 +19,7 @@ FLAGS = [
     "--disable-quic",
     "--disable-background-networking",
     "--disable-component-update",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
 ]
 PROJECTOR = {"viewport": {"width": 1280, "height": 720}}
 PHONE = {
@@ -33,6 +34,19 @@ SCREENS = {
     "dark phone": PHONE | {"color_scheme": "dark"},
 }
 TEACHKIT = [sys.executable, "-m", "teachkit"]
+# Run before the command, this makes each sweep on Boundaries about four times quicker.
+SMALL_SWEEPS = """
+from functools import partial
+from teachkit.toy import trials
+trials.sweep = partial(trials.sweep, steps=200)
+trials.CELLS = trials.DRAWING_CELLS = 64
+trials.FRESH_PER_CLASS = 100
+"""
+QUICK_TEACHKIT = [
+    sys.executable,
+    "-c",
+    SMALL_SWEEPS + "from teachkit import cli; cli.main()",
+]
 
 
 @contextlib.contextmanager

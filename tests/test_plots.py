@@ -4,9 +4,10 @@ from itertools import combinations
 from xml.etree import ElementTree
 
 import pytest
+import torch
 from matplotlib.font_manager import fontManager
 
-from teachkit import experiments, models, plots, toy
+from teachkit import experiments, metrics, models, plots, toy
 from teachkit._support import style
 
 AWKWARD = ["bell\x07 and null\x00", "$x^$ <b>&", "long " * 60]
@@ -56,6 +57,20 @@ def test_chinese_names_are_drawn_with_a_font_that_has_them():
     if not any(part in font.name for font in fontManager.ttflist for part in chinese):
         pytest.skip("needs a Chinese font")
     assert bars("猫").render(dpi=40) != bars("狗").render(dpi=40)
+
+
+def test_the_map_holds_every_point():
+    x = torch.tensor([[-1.5, 1.2], [1.5, -1.2]])
+    regions = toy.class_regions(models.ToyNet(), (-2, 2, -2, 2), cells=20)
+    (ax,) = plots.boundaries({"net": regions}, x, torch.tensor([0, 1])).axes
+    assert all(ax.viewLim.fully_contains(*point) for point in x.tolist())
+
+
+def test_the_colour_bar_of_no_perturbation_has_no_minus_zero(lenet, digits):
+    x = digits.x_test[:1]
+    along = metrics.evaluate(lenet, x, digits.y_test[:1])
+    svg = plots.attack_story(x[0], x[0], along).render("svg")
+    assert not {"-0", "−0"} & set(ElementTree.fromstring(svg).itertext())
 
 
 def test_long_names_stay_different():

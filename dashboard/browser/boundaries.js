@@ -14,7 +14,7 @@ const MARKERS = {
   d: "M0,1.3L.75,0L0,-1.3L-.75,0Z",
 };
 
-export default function ({ data: sent, parentElement: root, setStateValue }) {
+export default function ({ data: sent, parentElement: root, setStateValue, setTriggerValue }) {
   const find = (selector) => root.querySelector(selector);
   const view = find(".view"); // it outlives this call, which is repeated whenever the data changes
   const data = { ...sent, ...JSON.parse(sent.sweep), spread: JSON.parse(sent.spread) };
@@ -51,11 +51,12 @@ export default function ({ data: sent, parentElement: root, setStateValue }) {
 
   function describeBoxes() {
     if (!data.boxes) return "";
-    const sizes = (kind) => [0, alpha.index()].map((index) => data.boxes.sizes[index][kind]).map((r) => (r < 0.5 ? r.toFixed(3) : "0.5+")).join(" | ");
+    const length = (r) => (r < data.maxDistance ? r.toFixed(3) : `${data.maxDistance}+`); // the boundary is traced no further
+    const sizes = (kind) => [0, alpha.index()].map((index) => data.boxes.sizes[index][kind]).map(length).join(" | ");
     const entry = (kind, name) => `<b class="box ${kind}">${name}</b> ${sizes(kind)}`;
-    const away = [0, alpha.index()].map((index) => data.boxes.fooling[index]?.distance.toFixed(3) ?? "off the map").join(" | ");
-    const proofs = `${entry("interval", "by intervals")} · ${entry("linear", "by linear bounds")} · ${entry("true", "in truth")}`;
-    return `<b class="flipped">✖</b> The nearest point that fools the net (left | right): ${away} away, in ${data.norm === "l2" ? "L2" : "L∞"}.<br>Point ${data.boxes.point} is safe in L∞ up to: ${proofs}`;
+    const away = [0, alpha.index()].map((index) => length(data.boxes.fooling[index]?.distance ?? Infinity)).join(" | ");
+    const proofs = `${entry("interval", "proved by intervals")} · ${entry("linear", "by linear bounds")} · ${entry("true", "true value")}`;
+    return `<b class="flipped">✖</b> ${data.norm === "l2" ? "L2" : "L∞"} distance to the nearest adversarial example (left | right): ${away}<br>Point ${data.boxes.point} is robust in L∞ up to this ε: ${proofs}`;
   }
 
   function drawMap(side, regions, balls, caption, proofs = "") {
@@ -72,7 +73,7 @@ export default function ({ data: sent, parentElement: root, setStateValue }) {
   // While the points are ahead of the nets: the newest boundaries that we have, and no figure that is out of date.
   function drawEdited() {
     const panels = view.early ?? [0, alpha.index()].map((index) => data.frames[index].regions);
-    panels.forEach((regions, side) => drawMap(side, regions, [], view.edits.held ? "let go to train" : "training…"));
+    panels.forEach((regions, side) => drawMap(side, regions, [], view.edits.held ? "Release the point to train" : "Training…"));
   }
 
   function drawCurve() {
@@ -82,9 +83,10 @@ export default function ({ data: sent, parentElement: root, setStateValue }) {
     const up = { from: floor, to: 1, ticks: [floor, (floor + 1) / 2, 1].map((at) => [at, percent(at, 0)]) };
     const plot = chart({ from: 0, to: data.alphas.length - 1, ticks }, up);
     find("#robust").innerHTML = plot.axes + plot.band(low, high, "chosen") + plot.line(mean, "chosen") + plot.mark(alpha.index());
-    const seeds = data.spread.seeds > 1 ? `Mean and range over ${data.spread.seeds} seeds.` : "More seeds are on their way.";
-    const whose = data.drawn ? "your points (none is unseen)" : "unseen points";
-    find("#note").textContent = `Robust: the share of ${whose} that are right and over ε from the boundary. ${seeds}`;
+    const shared = data.edited && data.unseen ? ", all on your edited points" : "";
+    const seeds = data.spread.seeds > 1 ? `Mean and range over ${data.spread.seeds} seeds${shared}.` : "More seeds are being trained.";
+    const whose = data.unseen ? "unseen points" : "your training points";
+    find("#note").textContent = `Robust accuracy is the share of ${whose} that are correct and more than ε from the boundary. ${seeds}`;
   }
 
   function draw() {
@@ -95,8 +97,8 @@ export default function ({ data: sent, parentElement: root, setStateValue }) {
     [0, alpha.index()].forEach((index, side) => {
       const flips = data.frames[index].flipsFrom.map((from) => from <= eps.index());
       const [mean, own] = [data.spread.mean, data.robust].map((shares) => percent(shares[eps.index()][index]));
-      means[side].textContent = data.spread.seeds > 1 ? `${mean} robust, mean of ${data.spread.seeds} seeds` : `${own} robust, so far`;
-      const caption = `seed ${data.seed}: ${own} · ${flips.filter(Boolean).length} of ${flips.length} training points can be flipped`;
+      means[side].textContent = `robust accuracy ${data.spread.seeds > 1 ? `${mean} (${data.spread.seeds} seeds)` : `${own} (1 seed)`}`;
+      const caption = `Seed ${data.seed}: ${own} · ${data.frames[index].notRobust[eps.index()]} of ${data.trainingPoints} training points are not robust`;
       drawMap(side, data.frames[index].regions, data.points.map((point, i) => ball(point, flips[i])), caption, boxes(index));
     });
     const [most, far] = [data.maxEntropy, data.maxDistance];
@@ -137,7 +139,7 @@ export default function ({ data: sent, parentElement: root, setStateValue }) {
   };
   if (data.live) {
     const look = (point) => (point || data.boxes) && report({ point, clicked: Date.now() });
-    editor(view, data, { marker, redraw: move, look, report: (edit) => setStateValue("edit", edit) });
+    editor(view, data, { marker, redraw: move, look, report: (edit) => setStateValue("edit", edit), draw: () => setTriggerValue("draw", Date.now()) });
   }
   find("#replay").onclick = () => report({ replay: Date.now() });
   draw();

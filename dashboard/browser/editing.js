@@ -2,38 +2,37 @@
 // This only reports the new points. Until Python has answered, `edits.points` is shown in place of the server's.
 
 const HINTS = {
-  look: "Click a point, or drag it.",
+  look: "Click a point to inspect it.",
+  move: "Drag a point to move it.",
   erase: "Click a point to remove it.",
-  paint: "Click to add or relabel.",
+  paint: "Click to add a point or change its class.",
 };
 
-// `served` is { points, room, drawn, edit }: the last is the id of the newest edit that Python has seen.
-function editor(view, served, { marker, redraw, look, report }) {
+// `served` is { points, room, drawn, edited, origin, edit }. The origin names the data set before any edit, and `edit` is
+// the id of the newest edit that Python has seen.
+function editor(view, served, { marker, redraw, look, report, draw }) {
   const edits = (view.edits ??= { tool: "look", undo: [], points: null });
   const find = (selector) => view.querySelector(selector);
   const { across, up, points: most, exceeded } = served.room;
   const within = (value, limit) => Math.round(100 * Math.min(limit, Math.max(-limit, value))) / 100;
   const points = () => edits.points ?? served.points;
-  const present = () => ({ points: points(), drawn: edits.points ? edits.drawn : served.drawn });
+  const present = () => ({ points: points(), edited: edits.points ? edits.edited : served.edited });
 
-  const answered = edits.points && served.edit === edits.id && !edits.held?.moved;
-  if (answered) edits.points = null;
-  if (!edits.points) {
-    const shown = JSON.stringify(served.points);
-    if (!answered && shown !== edits.shown) edits.undo = []; // other points were chosen in the sidebar
-    edits.shown = shown;
-  }
+  const visit = `${served.visit} ${served.origin}`;
+  if (edits.visit !== visit) Object.assign(edits, { visit, undo: [], points: null, held: null });
+  if (served.edit === edits.id && !edits.held?.dragged) edits.points = null;
 
+  // `next` is { points, edited }. Points that are not edited are the data set's own, which Python has.
   function send(next) {
     Object.assign(edits, next, { id: `${Date.now()} ${Math.random()}` });
-    report({ id: edits.id, points: next.drawn ? next.points : null });
+    report({ id: edits.id, origin: served.origin, points: next.edited ? next.points : null });
     showTools();
     redraw();
   }
 
-  function change(next, before = present()) {
+  function change(next, before = present(), edited = true) {
     edits.undo.push(before);
-    send({ points: next, drawn: true });
+    send({ points: next, edited });
   }
 
   function place(map, { clientX, clientY }) {
@@ -52,6 +51,7 @@ function editor(view, served, { marker, redraw, look, report }) {
   function tap(index, [x, y]) {
     const tool = edits.tool;
     if (tool === "look") return edits.points || look(index + 1);
+    if (tool === "move") return;
     if (tool === "erase") {
       if (index < 0) return;
       if (points().length === 1) return hint("The last point has to stay.");
@@ -62,21 +62,24 @@ function editor(view, served, { marker, redraw, look, report }) {
     change([...points(), [within(x, across), within(y, up), tool]]);
   }
 
+  // A mouse can always drag a point. A finger scrolls the page, unless Move is chosen.
   function listen(map) {
-    map.ontouchstart = (event) => {
-      if (!exceeded && under(map, event.touches[0], 14) >= 0) event.preventDefault(); // drag it, and not the page
-    };
     map.onpointerdown = (event) => {
       if (event.button || !event.isPrimary) return;
-      const index = under(map, event, event.pointerType === "touch" ? 14 : 9);
-      edits.held = { index, from: [event.clientX, event.clientY], before: present() };
+      const mouse = event.pointerType === "mouse";
+      const index = under(map, event, mouse ? 9 : 14);
+      const drags = index >= 0 && !exceeded && (mouse || edits.tool === "move");
+      edits.held = { index, drags, from: [event.clientX, event.clientY], slack: mouse ? 4 : 8, before: present() };
       map.setPointerCapture(event.pointerId);
+    };
+    map.ontouchstart = (event) => {
+      if (edits.held?.drags) event.preventDefault(); // drag the point, and not the page
     };
     map.onpointermove = (event) => {
       const held = edits.held;
-      if (!held || !event.isPrimary || exceeded || held.index < 0) return;
-      held.moved ||= Math.hypot(event.clientX - held.from[0], event.clientY - held.from[1]) > 4;
-      if (!held.moved) return;
+      if (!held || !event.isPrimary) return;
+      held.moved ||= Math.hypot(event.clientX - held.from[0], event.clientY - held.from[1]) > held.slack;
+      if (!(held.dragged = held.moved && held.drags)) return;
       const [x, y] = place(map, event);
       edits.points = points().with(held.index, [within(x, across), within(y, up), points()[held.index][2]]);
       redraw();
@@ -85,9 +88,16 @@ function editor(view, served, { marker, redraw, look, report }) {
       const held = edits.held;
       if (!held || !event.isPrimary) return;
       edits.held = null;
-      if (held.moved) change(edits.points, held.before);
-      else if (event.type === "pointerup") tap(held.index, place(map, event));
+      if (held.dragged) change(edits.points, held.before);
+      else if (!held.moved && event.type === "pointerup") tap(held.index, place(map, event));
     };
+  }
+
+  // The last button: its words, what they mean, and what it does.
+  function restart() {
+    if (served.drawn) return ["Clear", "Start again from two points", () => change([[-0.5, 0, 0], [0.5, 0, 1]])];
+    if (present().edited) return ["Reset", "Go back to this data set's own points", () => change(points(), present(), false)];
+    return ["Draw", "Go to your own drawing", draw];
   }
 
   function hint(words) {
@@ -108,13 +118,13 @@ function editor(view, served, { marker, redraw, look, report }) {
       button.onclick = () => ((edits.tool = tool), showTools(), redraw());
     }
     find("#undo").disabled = !edits.undo.length;
-    find("#clear").disabled = exceeded;
+    const [textContent, title, onclick] = restart();
+    Object.assign(find("#restart"), { textContent, title, onclick });
     view.classList.toggle("editing", edits.tool !== "look");
-    hint(exceeded ? "Click a point. There are too many to edit." : HINTS[edits.tool] ?? HINTS.paint);
+    hint(exceeded ? "Click a point to inspect it. There are too many points to edit." : HINTS[edits.tool] ?? HINTS.paint);
   }
 
   view.querySelectorAll(".map").forEach(listen);
   find("#undo").onclick = () => send(edits.undo.pop());
-  find("#clear").onclick = () => change([[-0.5, 0, 0], [0.5, 0, 1]]);
   showTools();
 }

@@ -1,11 +1,16 @@
-"""The points that a viewer places on Boundaries: a setting, so a link has them."""
+"""The points that a viewer places on Boundaries. They are settings, so links hold them.
 
+`drawn` is the viewer's own drawing. `edited` is the training points of another data
+set, after some were moved. Each data set keeps its own, so no edit replaces another.
+"""
+
+from collections.abc import Hashable
 from typing import Any
 
 import streamlit as st
 
 from server import components, frames, queueing, settings
-from server.settings import DRAWN, Setting
+from server.settings import DRAWN, UPLOADED, Setting, Values
 from teachkit import toy
 from teachkit.toy import drawings
 
@@ -14,39 +19,67 @@ FRESH = "drawing/fresh"  # set by an edit, whose first picture should come at on
 MESSENGER = components.read("early.js")
 
 
-def _readable(text: str, values: dict[str, Any]) -> bool:
+def origin(values: Values) -> Hashable:
+    """All that decides the training points, before any edit."""
+    name = values["dataset"]
+    if name == DRAWN:
+        return name
+    if name == UPLOADED:
+        own = st.session_state["points/own"]
+        return own.key, isinstance(own.points, toy.Points) and values["seed"]
+    classes = values["classes"] if name == "blobs" else None
+    return name, classes, values["balance"], values["noise"], values["seed"]
+
+
+def edits() -> dict[Hashable, str]:
+    """This viewer's edited points, by their `origin`."""
+    return st.session_state.setdefault("drawing/edits", {})
+
+
+def _readable(text: str, values: Values) -> bool:
     try:
         return not text or bool(toy.Drawing.from_text(text))
     except ValueError:
         return False
 
 
-SETTING = Setting(
+DRAWING = Setting(
     "Drawn points", (), "", None, suits=_readable, longest=drawings.LONGEST_TEXT
+)
+EDITED = Setting(
+    "Edited points",
+    (),
+    lambda values: edits().get(origin(values), ""),
+    "derived",
+    offered=lambda values: values["dataset"] != UPLOADED,  # a file is not in a link
+    suits=lambda text, values: (
+        _readable(text, values) and not (text and values["dataset"] == DRAWN)
+    ),
+    longest=drawings.LONGEST_TEXT,
 )
 
 
-def turn_to(drawing: toy.Drawing) -> None:
-    shown = st.session_state["boundaries/values"]
-    if shown["dataset"] != DRAWN:
-        st.session_state["drawing/before"] = {
-            name: shown[name] for name in ("dataset", "balance", "drawn")
-        }
-    settings.choose("boundaries", dataset=DRAWN, drawn=str(drawing))
-
-
 def on_edit() -> None:
-    """The browser reports all the points, or none when its last undo is reached."""
-    edit = st.session_state["sweep"].get("edit")
+    """The browser reports all the points, or none for the data set's original ones."""
+    state = st.session_state
+    edit = state["sweep"].get("edit")
     if not edit:
         return
-    st.session_state["drawing/edit"] = edit["id"]
-    st.session_state["boundaries.point"] = 0
-    if edit["points"]:
-        turn_to(toy.Drawing.of(edit["points"]))
-        st.session_state[FRESH] = True
+    state["drawing/edit"] = edit["id"]
+    state["boundaries.point"] = 0
+    shown = state["boundaries/values"]
+    if edit["origin"] != str(origin(shown)):  # the sidebar has changed meanwhile
+        return
+    text = str(toy.Drawing.of(edit["points"])) if edit["points"] else ""
+    state[FRESH] = bool(text)
+    if shown["dataset"] == DRAWN:
+        settings.choose("boundaries", drawn=text)
     else:
-        settings.choose("boundaries", **st.session_state.get("drawing/before", {}))
+        edits()[origin(shown)] = text
+
+
+def on_draw() -> None:
+    st.session_state["boundaries.dataset"] = DRAWN
 
 
 def edit_seen() -> str | None:

@@ -13,32 +13,38 @@ from teachkit._support import style
 from teachkit._support.style import readable
 from teachkit.toy import drawings, nearest
 from teachkit.toy.regions import Polygons
-from teachkit.toy.trials import REGION
+from teachkit.toy.trials import REACH, REGION
 
 EPSILONS = steps(0, 0.4, 0.01)
 BINS = 20
-FARTHEST = 0.5
 MAX_DRAWN = drawings.MAX_POINTS
 CLASSES = (2, 3, 4, 5, 6, 8, 10, 20, 50, 100)  # for Theorem 1
 CONFIDENCES = steps(0, 1, 0.01)
 
 
-def sweep_frames(trial: toy.Trial, norm: str) -> dict[str, Any]:
+def sweep_frames(
+    trial: toy.Trial, norm: str, epsilons: Sequence[float] = EPSILONS
+) -> dict[str, Any]:
     most = math.log(len(trial.frames[0].regions))
     frames = [
         {
             "regions": _paths(frame.regions),
             "flipsFrom": np.searchsorted(
-                EPSILONS, frame.train_distance[norm][:MAX_DRAWN]
+                epsilons, frame.train_distance[norm][:MAX_DRAWN]
+            ).tolist(),
+            # Of all the training points, also those that are not drawn.
+            "notRobust": np.searchsorted(
+                np.sort(frame.train_distance[norm]), epsilons, side="right"
             ).tolist(),
             "entropy": histogram(frame.fresh_entropy, most),
-            "distance": histogram(frame.fresh_distance[norm], FARTHEST),
+            "distance": histogram(frame.fresh_distance[norm], REACH),
         }
         for frame in trial.frames.values()
     ]
     return {
         "alphas": trial.sweep.alphas,
-        "epsilons": EPSILONS,
+        "epsilons": epsilons,
+        "trainingPoints": len(trial.y),
         "norm": norm,
         "frames": frames,
         "points": [
@@ -54,15 +60,15 @@ def sweep_frames(trial: toy.Trial, norm: str) -> dict[str, Any]:
             "exceeded": len(trial.y) > MAX_DRAWN,
         },
         "maxEntropy": most,
-        "maxDistance": FARTHEST,
-        "robust": robust(trial, norm).tolist(),
+        "maxDistance": REACH,
+        "robust": robust(trial, norm, epsilons).tolist(),
         "colours": style.CLASS_COLOURS,
         "markers": style.CLASS_MARKERS,
     }
 
 
 def spread(curves: Sequence[np.ndarray]) -> dict[str, Any]:
-    """The least, mean and greatest robust accuracy of the seeds, by ε and α."""
+    """The minimum, mean and maximum robust accuracy of the seeds, by ε and α."""
     accuracy = np.array(curves)
     summary = {
         "low": accuracy.min(0),
@@ -121,11 +127,13 @@ def histogram(values: np.ndarray, most: float) -> list[float]:
     return (counts / len(values)).round(3).tolist()
 
 
-def robust(trial: toy.Trial, norm: str) -> np.ndarray:
-    return np.array([trial.robust_accuracy(eps, norm) for eps in EPSILONS]).round(3)
+def robust(
+    trial: toy.Trial, norm: str, epsilons: Sequence[float] = EPSILONS
+) -> np.ndarray:
+    return np.array([trial.robust_accuracy(eps, norm) for eps in epsilons]).round(3)
 
 
-def legend(own: toy.Points | None) -> dict[str, Any]:
+def legend(own: toy.Points | None, file: str = "") -> dict[str, Any]:
     """The user's words, which the script shows as plain text."""
     if own is None:
         return {"classes": [], "axes": "", "reading": ""}
@@ -133,11 +141,11 @@ def legend(own: toy.Points | None) -> dict[str, Any]:
         f"{readable(name, 40)}, {column.min():g} to {column.max():g}"
         for name, column in own.table.iloc[:, :2].items()
     )
-    axes = f"→ {across} · ↑ {up} · up to {MAX_DRAWN} training points are drawn"
+    axes = f"→ {across} · ↑ {up} · at most {MAX_DRAWN} training points are drawn"
     return {
-        "classes": [readable(name, 40) for name in own.classes],
+        "classes": style.distinct(own.classes, 40),
         "axes": axes,
-        "reading": readable(f"Your file: {own.reading}", 300),
+        "reading": readable(f"{file}: {own.reading}", 1000),
     }
 
 
@@ -153,16 +161,20 @@ def theorem_predictions(n_classes: int, seed: int) -> np.ndarray:
     return theory.random_predictions(n_classes, 60 if n_classes == 2 else 800, seed)
 
 
-def theorem_frames(seed: int) -> dict[str, Any]:
+def theorem_frames(
+    seed: int,
+    classes: Sequence[int] = CLASSES,
+    confidences: Sequence[float] = CONFIDENCES,
+) -> dict[str, Any]:
     """For browser/theorem.js: T(p), the bound and random predictions, by N."""
     frames = []
-    for n_classes in CLASSES:
+    for n_classes in classes:
         f = theorem_predictions(n_classes, seed)
         dots = np.column_stack([f[:, 0], -entr(f[:, 1:]).sum(1)]).round(3)
         right = f.argmax(1) == 0
         frames.append(
             {
-                "floor": theory.objective_floor(CONFIDENCES, n_classes).tolist(),
+                "floor": theory.objective_floor(confidences, n_classes).tolist(),
                 "chance": 1 / n_classes,
                 "formula": float(theory.objective_floor(1 / n_classes, n_classes)),
                 "lowest": theory.lowest_floor(n_classes),
@@ -170,4 +182,4 @@ def theorem_frames(seed: int) -> dict[str, Any]:
                 "wrong": dots[~right].tolist(),
             }
         )
-    return {"classes": CLASSES, "confidences": CONFIDENCES, "frames": frames}
+    return {"classes": classes, "confidences": confidences, "frames": frames}

@@ -50,11 +50,12 @@ def settings() -> dict[str, Setting]:
 def show(chosen: Values) -> None:
     uploads.PHOTOGRAPH.draw("attack.photo")
     st.markdown(
-        "**Choose a target**, and look for the change. Then lower ε until the attack "
-        "fails, and raise it until the attack survives JPEG."
+        "**Choose a target class.** Can you see the perturbation? Lower ε until the "
+        "attack fails. Then raise it until the attack still works in a JPEG file."
     )
-    notice = st.empty()
     kept = uploads.PHOTOGRAPH.kept() if chosen["photo"] == UPLOADED else None
+    unattacked = kept and not uploads.PHOTOGRAPH.wants_attack()
+    notice = st.empty()
     image, saved = kept.value if kept else (imagenet.photograph(chosen["photo"]), None)
     name = NETWORKS[chosen["network"]]
     notice.markdown("Loading the model…")
@@ -65,22 +66,27 @@ def show(chosen: Values) -> None:
     except (OSError, ModuleNotFoundError) as error:
         notice.warning(f"There is no model to attack: {error}")
         return
+    if unattacked:
+        found = demonstrations.probabilities(model, image)
+        notice.markdown(_without_attack(int(found.argmax()), saved))
+        shared.show(plots.prediction(image, found, imagenet.class_names()))
+        return
 
     def attack() -> tuple[AttackedPhotograph, bytes]:
         notice.markdown("Attacking…")
-        attacked = demonstrations.attack_photograph(
-            model,
-            image,
-            int(chosen["aim"]),
-            levels=chosen["levels"],
-            quality=chosen["quality"],
-        )
+        with shared.on_the_gpu_if_free(model) as net:
+            attacked = demonstrations.attack_photograph(
+                net,
+                image,
+                int(chosen["aim"]),
+                levels=chosen["levels"],
+                quality=chosen["quality"],
+            )
         return attacked, _figure(attacked, chosen).render()
 
     key = kept and kept.digest, *(chosen[name] for name in settings())
     attacked, picture = ATTACKED.once(key, attack, queueing.ATTACKS, notice)
-    verdict = _verdict(attacked, int(chosen["aim"]))
-    notice.markdown(f"{_as_saved(attacked, saved)} {verdict}")
+    notice.markdown(_verdict(attacked, int(chosen["aim"])))
     shared.show(picture)
     st.download_button(
         "Save the attacked photograph",
@@ -95,29 +101,26 @@ def show(chosen: Values) -> None:
     )
 
 
-def _as_saved(attacked: AttackedPhotograph, saved: int | None) -> str:
-    """Of an upload that was saved here. Another model may have given its first name."""
+def _without_attack(answer: int, saved: int | None) -> str:
+    """`saved` is the class that a file from this page had before it was attacked."""
     names = imagenet.class_names()
+    now = f"With no attack here, the model answers “{names[answer]}”."
     if saved is None or saved >= len(names):
-        return ""
-    answer = attacked.answer("original")
-    return (
-        f"This was “{names[saved]}” before it was attacked and saved. Now, with no "
-        f"further attack, this model takes it for “{names[answer]}”."
-    )
+        return now
+    return f"This file was saved after an attack on “{names[saved]}”. {now}"
 
 
 def _verdict(attacked: AttackedPhotograph, target: int) -> str:
     names = imagenet.class_names()
     before, after, compressed = map(attacked.answer, attacked.images)
     if before == target:
-        return f"**Choose another target**: the answer is “{names[before]}” already."
+        return f"**Choose another target**: the answer is already “{names[before]}”."
     if after != target:
-        return f"**Target missed**: it answers “{names[after]}”."
+        return f"**Target missed**: the model answers “{names[after]}”."
     survives = (
-        "It survives JPEG too."
+        "The attack also works in a JPEG file."
         if compressed == target
-        else (f"After JPEG it answers “{names[compressed]}”.")
+        else (f"For a JPEG file, the model answers “{names[compressed]}”.")
     )
     return (
         f"**Fooled**: “{names[before]}” became “{names[after]}”, in the saved PNG "

@@ -5,17 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from server import exports, frames, typed_loss
+from server import exports, typed_loss
 from server.sweeps import Job
 from teachkit import plots, toy
 from teachkit._support.style import readable
+from teachkit.toy.trials import REACH
 
 
 @dataclass(frozen=True)
 class PlaneFiles:
     job: Job
     trial: toy.Trial
-    curves: dict[int, np.ndarray]  # by seed
+    curves: dict[int, np.ndarray]  # by seed: the robust accuracy for each α
     alpha: float
     eps: float
     norm: str
@@ -34,14 +35,12 @@ class PlaneFiles:
 
     def figure(self) -> plots.Picture:
         own = self.job.own
-        drawn = slice(frames.MAX_DRAWN)
         return plots.boundaries(
             {name: frame.regions for name, frame in self.panels().items()},
-            self.trial.x[drawn],
-            self.trial.y[drawn],
+            self.trial.x,
+            self.trial.y,
             distances=[
-                frame.train_distance[self.norm][drawn]
-                for frame in self.panels().values()
+                frame.train_distance[self.norm] for frame in self.panels().values()
             ],
             eps=self.eps,
             norm=self.norm,
@@ -53,12 +52,16 @@ class PlaneFiles:
         )
 
     def points(self) -> pd.DataFrame:
-        """Every uploaded row, in the file's order; or else the training points."""
+        """The training points, and an upload's unseen rows. Distances end at REACH."""
         own = self.job.own
         x = self.trial.x.numpy()
         y = self.trial.y.numpy()
         if isinstance(own, toy.Points):
-            table = own.table.iloc[np.concatenate(own.split(self.job.setup.seed))]
+            training, unseen = own.split(self.job.setup.seed)
+            table = own.table.iloc[np.r_[training, unseen]]
+            if self.job.edited:
+                parts = [_in_the_files_units(own, x, y), own.table.iloc[unseen.numpy()]]
+                table = pd.concat(parts, ignore_index=True)
         elif isinstance(own, toy.Drawing):
             table = own.table
         else:
@@ -68,21 +71,31 @@ class PlaneFiles:
             both = np.r_[
                 frame.train_distance[self.norm], frame.fresh_distance[self.norm]
             ]
-            added[f"{self.norm} distance, {name}"] = both[: len(table)]
+            heading = f"{self.norm} distance (up to {REACH}), {name}"
+            added[heading] = both[: len(table)].clip(max=REACH)
         return pd.concat([table, pd.DataFrame(added, table.index)], axis=1).sort_index()
 
     def accuracy(self) -> pd.DataFrame:
         """The chart's curve and band, and each seed behind them."""
-        row = frames.EPSILONS.index(self.eps)
         seeds = pd.DataFrame(
-            {f"seed {seed}": self.curves[seed][row] for seed in sorted(self.curves)}
+            {f"seed {seed}": curve for seed, curve in self.curves.items()}
         )
         spread = seeds.agg(["mean", "min", "max"], axis=1).round(3)
-        spread.columns = ["robust accuracy, mean", "least", "most"]
+        spread.columns = ["robust accuracy, mean", "minimum", "maximum"]
         about = {
-            "alpha": toy.ALPHAS,
+            "alpha": self.job.alphas,
             "loss": self.job.formula or typed_loss.USUAL,
             "norm": self.norm,
             "eps": self.eps,
         }
         return pd.DataFrame(about).join([spread, seeds])
+
+
+def _in_the_files_units(own: toy.Points, x: np.ndarray, y: np.ndarray) -> pd.DataFrame:
+    features = own.table.iloc[:, :2]
+    low = features.min().to_numpy()
+    high = features.max().to_numpy()
+    table = pd.DataFrame(low + (x + 1) / 2 * (high - low), columns=features.columns)
+    names = dict(enumerate(own.classes))
+    table[own.table.columns[2]] = [names.get(each, f"new class {each}") for each in y]
+    return table

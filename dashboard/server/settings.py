@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import streamlit as st
@@ -13,6 +13,7 @@ Values = dict[str, Any]
 # In a link, what this viewer trained or uploaded.
 OWN = YOURS, UPLOADED = "yours", "uploaded"
 DRAWN = "drawn"
+FITS_A_MENU = 20  # characters
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,9 @@ class Setting:
     # Whether a value goes with the settings above it. If not, it becomes the default.
     suits: Callable[[Any, Values], bool] = lambda value, values: True
     longest: int = 500  # characters, of a text
+    # For a menu: what an option stands for just now. Streamlit knows an option by its
+    # title, and loses the choice when that changes. So what can change goes here.
+    details: Mapping[str, str] = field(default_factory=dict)
 
     def allows(self, value: Any, values: Values) -> bool:
         listed = not self.options or value in self.options
@@ -145,6 +149,11 @@ def as_linked(page: str, name: str, setting: Setting) -> Setting:
     return setting.including(st.session_state.get(f"{page}/asked", {}).get(name))
 
 
+def present_view() -> tuple[int, dict[str, str]]:
+    """It differs after any change of page or setting. Call it after `controls`."""
+    return st.session_state["visit"], st.session_state["notices"][0]
+
+
 def choose(page: str, **values: Any) -> None:
     """From a callback: set these, and let none of them go back to its default."""
     for name, value in values.items():
@@ -161,8 +170,8 @@ def _from_link(
     value = default if value is None else value
     if text in OWN and not exact:
         notices.append(
-            f"The link's `{name}` was a file or a model of one tab alone. Upload or "
-            "train it again."
+            f"The link's `{name}` was an upload or a trained model, which a link "
+            "cannot hold. Upload or train it again."
         )
     elif not exact and not setting.options:
         notices.append(f"The link's `{name}` was cut to {setting.longest} characters.")
@@ -184,7 +193,13 @@ def _draw(key: str, setting: Setting, disabled: bool) -> None:
                 setting.label, options, format_func=setting.title, **shared
             )
         case "menu":
-            place.selectbox(setting.label, options, format_func=setting.title, **shared)
+            value = place.selectbox(
+                setting.label, options, format_func=setting.title, **shared
+            )
+            title = setting.title(value)
+            below = place.empty()  # the closed menu cuts a long title off
+            if value in setting.details or len(title) > FITS_A_MENU:
+                below.text(setting.details.get(value, title))
         case "buttons":
             place.radio(
                 setting.label,

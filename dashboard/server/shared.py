@@ -14,9 +14,10 @@ import streamlit as st
 
 from server import queueing
 from server.queueing import SharedCache
-from server.settings import OWN, UPLOADED, YOURS
+from server.settings import OWN, UPLOADED, YOURS, Setting
 from teachkit import checkpoints, datasets
 from teachkit._support import devices, downloads
+from teachkit._support.style import readable
 from teachkit.plots import Picture
 
 NORMS = {"l2": "L2", "linf": "L∞"}
@@ -80,17 +81,20 @@ def own_models() -> dict[str, checkpoints.Checkpoint]:
     return {name: model for name, model in found.items() if model}
 
 
-def model_titles() -> dict[str, str]:
+def model_menu(label: str, default: str) -> Setting:
     """The models for digits that this viewer can choose from."""
-    titles = {
-        name: shipped(name).recipe.label
-        for name in checkpoints.shipped()
-        if "-seed" not in name
-    }
-    return titles | {
-        name: f"{name.capitalize()}: {model.label}"
-        for name, model in own_models().items()
-    }
+    titles = {name: shipped(name).label for name in checkpoints.shipped()}
+    own = {YOURS: "Yours, from Train", UPLOADED: "Yours, uploaded"}
+    titles |= {name: own[name] for name in own_models()}
+    details = {name: model_title(name) for name in own_models()}
+    return Setting(label, titles, default, "menu", details=details)
+
+
+def model_title(name: str) -> str:
+    label = checkpoint(name).label
+    if name == UPLOADED:
+        return f"{readable(st.session_state['checkpoint/kept'].name, 30)} ({label})"
+    return f"yours ({label})" if name == YOURS else label
 
 
 def checkpoint(name: str) -> checkpoints.Checkpoint:
@@ -113,7 +117,7 @@ def warn_about_data(name: str) -> None:
         )
     elif checkpoint(name).test_data() != "digits":
         st.warning(
-            "That model was trained on all of MNIST, so it has seen these digits."
+            "That model was trained on all of MNIST, which includes these test digits."
         )
 
 

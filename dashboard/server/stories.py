@@ -16,13 +16,13 @@ ATTACKS = IN_A_BALL | {
     "cw": "CW (L2)",
     "jsma": "JSMA (L0)",
     "sparse": "L0 search (scores only)",
-    "boundary": "Boundary (answers only)",
+    "boundary": "Boundary (decisions only)",
 }
 STEP_NAMES = {
-    "cw": "round of the search",
-    "square": "progress, in 20s of queries",
-    "sparse": "progress, in 20s of queries",
-    "boundary": "progress, in 20s of steps",
+    "cw": "round of the search for c",
+    "square": "queries, in groups of 20",
+    "sparse": "queries, in groups of 20",
+    "boundary": "steps, in groups of 20",
 }
 
 
@@ -34,6 +34,8 @@ def figure(attacked: demonstrations.AttackedDigit, attack: str) -> plots.Picture
 
 
 def sizes(attacked: demonstrations.AttackedDigit) -> str:
-    return "The change: {:.2f} in L∞, {:.2f} in L2, {} pixels.".format(
-        *attacked.sizes()
+    linf, l2, pixels = attacked.sizes()
+    return (
+        f"The perturbation is {linf:.2f} in L∞ and {l2:.2f} in L2, and changes "
+        f"{pixels} pixels."
     )

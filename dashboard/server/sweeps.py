@@ -1,7 +1,7 @@
 """The trials behind Boundaries. Each is trained, and turned into frames, once."""
 
+import functools
 import json
-import threading
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -22,16 +22,12 @@ class Swept:
 
     def __init__(self, trial: toy.Trial) -> None:
         self.trial = trial
-        self.robust = {norm: frames.robust(trial, norm) for norm in toy.trials.NORMS}
-        self._frames: dict[str, str] = {}
-        self._lock = threading.Lock()
-
-    def frames(self, norm: str) -> str:
-        """As JSON. Streamlit would else encode every number anew, on every run."""
-        with self._lock:
-            if norm not in self._frames:
-                self._frames[norm] = json.dumps(frames.sweep_frames(self.trial, norm))
-            return self._frames[norm]
+        # Both take the norm and the values of ε. The frames are JSON: Streamlit would
+        # else encode every number anew, on every run.
+        self.robust = functools.lru_cache(4)(functools.partial(frames.robust, trial))
+        self.frames = functools.lru_cache(4)(
+            lambda *threat: json.dumps(frames.sweep_frames(trial, *threat))
+        )
 
     def size(self) -> int:
         """In units of about 2 kB: one for each point, and some for the frames."""
@@ -50,15 +46,26 @@ class Job:
     formula: str | None = None
     own: toy.Points | toy.Drawing | None = field(default=None, compare=False)
     own_key: Hashable = None
+    alphas: tuple[float, ...] = toy.ALPHAS
+    edited: toy.Drawing | None = None  # in place of the training points
+    start: int | None = None  # with those, the seed of the initial weights
+
+    @property
+    def seed(self) -> int:
+        return self.setup.seed if self.start is None else self.start
 
     def group(self) -> list["Job"]:
-        first = self.setup.seed - self.setup.seed % GROUP
+        first = self.seed - self.seed % GROUP
+        # Another seed would split a file anew, and so test on the edited points.
         return [
-            replace(self, setup=replace(self.setup, seed=seed))
+            replace(self, start=seed)
+            if self.edited
+            else replace(self, setup=replace(self.setup, seed=seed))
             for seed in range(first, first + GROUP)
         ]
 
     def trial(self, **options: Any) -> toy.Trial:
+        options |= {"alphas": self.alphas, "training": self.edited, "start": self.start}
         if self.formula:
             options["loss"] = typed_loss.interruptible(self.formula)
         try:
@@ -74,24 +81,23 @@ class Job:
         """What a formula is tried on, whichever seed of the group is chosen."""
         return replace(self.group()[0], formula=None)
 
-    def queue(self) -> queueing.WorkQueue:
-        return queueing.OWN_SWEEPS if self.own or self.formula else queueing.SWEEPS
-
     def swept(self, notice: Any, urgent: bool = True, **options: Any) -> Swept:
-        if self.own:  # nobody else wants it, so a click may end it at once
+        private = self.own or self.edited
+        if private:  # nobody else wants it, so a click may end it at once
             options.setdefault("report", queueing.allow_interruption)
+        queue = queueing.OWN_SWEEPS if private or self.formula else queueing.SWEEPS
         return KEPT.once(
-            self, lambda: Swept(self.trial(**options)), self.queue(), notice, urgent
+            self, lambda: Swept(self.trial(**options)), queue, notice, urgent
         )
 
-    def finished_curves(self, norm: str) -> dict[int, np.ndarray]:
+    def finished_curves(self, *threat: Hashable) -> dict[int, np.ndarray]:
         """By seed: robust accuracy, for those of the group that are trained already."""
-        found = {job.setup.seed: KEPT.get(job) for job in self.group()}
-        return {seed: swept.robust[norm] for seed, swept in found.items() if swept}
+        found = {job.seed: KEPT.get(job) for job in self.group()}
+        return {seed: swept.robust(*threat) for seed, swept in found.items() if swept}
 
-    def spread(self, curves: dict[int, np.ndarray], norm: str) -> str:
+    def spread(self, curves: dict[int, np.ndarray], *threat: Hashable) -> str:
         """The band over those seeds, as JSON."""
-        key = self.group()[0], norm, tuple(sorted(curves))
+        key = self.group()[0], threat, tuple(sorted(curves))
         return SPREADS.get(key) or SPREADS.put(
             key, json.dumps(frames.spread([curves[seed] for seed in sorted(curves)]))
         )

@@ -2,28 +2,23 @@
 
 from server.settings import DRAWN, UPLOADED
 
-ANY_PLANE = "watch the boundary move. Does the mean over the seeds gain?"
+ANY_PLANE = "watch the boundary move. Does the robust accuracy rise?"
 PLANES = {
     "ring": (
-        "watch the boundary move away from the scarce orange class. Then try the "
+        "watch the boundary move away from the rare orange class. Then try the "
         "balanced ring."
     ),
-    "balanced": (
-        "watch the mean over the seeds: does α still help when neither class is scarce?"
-    ),
+    "balanced": "watch the robust accuracy. Does α still help when no class is rare?",
     UPLOADED: (
         "watch the boundary between your classes move. Each feature is scaled to run "
         "from −1 to 1."
     ),
-    DRAWN: (
-        "see whether it helps on your points. The link holds them, so you can pass "
-        "them on."
-    ),
+    DRAWN: "see whether it helps on your points. To share them, copy the page's link.",
 }
 THEOREM = (
-    "The paper's objective (11) is −U, where U = −Σ f·log f over the *wrong* "
-    "classes' probabilities f. **Move N and p**: every prediction lies on or above "
-    "T(p), and every right one above the bound. Then set N to 2."
+    "The entropy paper's objective (11) is −U, where U = −Σ f·log f over the *wrong* "
+    "classes' probabilities f. **Move N and p**. Every prediction lies on or above "
+    "T(p), and every correct prediction lies above the bound. Then set N to 2."
 )
 
 
@@ -31,4 +26,4 @@ def plane(dataset: str, own_loss: bool = False) -> str:
     if own_loss:
         return f"**Drag α** in your loss, and {ANY_PLANE}"
     task = PLANES.get(dataset, ANY_PLANE)
-    return f"**Drag α**, the reward for being unsure, and {task}"
+    return f"**Drag α**, the weight of the entropy bonus, and {task}"

@@ -17,9 +17,10 @@ SETTING = Setting(
     USUAL,
     "text",
     "Type your own, such as `CE - alpha*U` or `(1-p)**alpha * CE`. p is the true "
-    "class's probability, CE = −log p, H the entropy, U that of the wrong classes, "
-    "`margin` the true logit's lead, and N the number of classes. There are `+ - * / "
-    f"**` and {', '.join(formulas.FUNCTIONS)}.",
+    "class's probability, CE = −log p, H the entropy, and U the entropy of the wrong "
+    "classes. `margin` is the true logit minus the largest other one, and N is the "
+    "number of classes. You can use `+ - * / **` and "
+    f"{', '.join(formulas.FUNCTIONS)}.",
 )
 
 
@@ -36,7 +37,7 @@ def usable(text: str, view: Any) -> str | None:
     except ValueError as error:
         problem = str(error)
     both = space.container()
-    both.error("Your loss cannot be used, so this is still CE − α·H.")
+    both.error("Your loss cannot be used, so the page shows CE − α·H.")
     both.text(problem[0].upper() + problem[1:] + ".")  # it may quote the formula
     return None
 

@@ -12,11 +12,12 @@ from typing import Any, NamedTuple
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from server import drawn_points, shared
+from server import settings, shared
 from server.settings import UPLOADED
-from teachkit import checkpoints, pictures, toy
-from teachkit.toy import _sheets as sheets
+from teachkit import checkpoints, pictures
 from teachkit.toy import points
+
+PROBLEM = "upload problem"
 
 
 class Kept(NamedTuple):
@@ -37,14 +38,15 @@ class Upload:
     limits: str
     megabytes: int
     read: Callable[[bytes], Any]
+    advice: str = ""  # in Markdown, for a file that is refused
 
     def kept(self) -> Kept | None:
         return st.session_state.get(f"{self.name}/kept")
 
-    def draw(self, setting: str) -> Any:
+    def draw(self, setting: str = "") -> Any:
         """The controls, in a box of the sidebar, which is returned.
 
-        A good file becomes that setting's choice.
+        A good file becomes the choice of that setting, if one is named.
         """
         box = st.sidebar.expander(self.label, icon=":material/upload:")
         space = st.empty()
@@ -58,10 +60,32 @@ class Upload:
         if kept := self.kept():
             box.text(kept.name)
             box.button("Remove", key=f"{self.name}/remove", on_click=self._remove)
-        visit, problem = st.session_state.get(f"{self.name}/problem", (None, ""))
-        if problem and visit == st.session_state["visit"]:
-            complain(space, problem)
+        self._show_problem(space)
         return box
+
+    def complain(self, file: str, problem: str) -> None:
+        """The page shows this until its viewer changes a setting or a file."""
+        st.session_state[PROBLEM] = {"by": self.name, "file": file, "text": problem}
+
+    def wants_attack(self) -> bool:
+        """A switch that is off for each new picture."""
+        key = f"{self._key()}/attack"
+        return st.toggle("Attack this picture", key=key, persist_state="session")
+
+    def _show_problem(self, space: Any) -> None:
+        problem = st.session_state.get(PROBLEM)
+        if not problem or problem["by"] != self.name:
+            return
+        if (
+            problem.setdefault("view", settings.present_view())
+            != settings.present_view()
+        ):
+            del st.session_state[PROBLEM]
+            return
+        parts = space.container()
+        parts.error(f"Your file cannot be used, so nothing has changed. {self.advice}")
+        # It may quote the file, so it is not Markdown.
+        parts.text(f"{problem['file']}: {problem['text']}")
 
     def _key(self) -> str:
         return f"{self.name}/{st.session_state.get(f'{self.name}/count', 0)}"
@@ -79,27 +103,16 @@ class Upload:
                 file.name, hashlib.sha256(content).hexdigest(), self.read(content)
             )
         except ValueError as error:
-            state[f"{self.name}/problem"] = state["visit"], str(error)
+            self.complain(file.name, str(error))
             return
-        state.pop(f"{self.name}/problem", None)
-        if isinstance(kept.value, toy.Drawing):  # it is a setting, and not kept here
-            drawn_points.turn_to(kept.value)
-        else:
-            state[f"{self.name}/kept"] = kept
+        state.pop(PROBLEM, None)
+        state[f"{self.name}/kept"] = kept
+        if setting:
             state[setting] = UPLOADED
 
     def _remove(self) -> None:
-        for key in [
-            key for key in st.session_state if str(key).startswith(f"{self.name}/")
-        ]:
-            if key != f"{self.name}/count":
-                del st.session_state[key]
-
-
-def complain(space: Any, problem: str) -> None:
-    both = space.container()
-    both.error("Your file cannot be used, so the page goes on as it was.")
-    both.text(problem)  # it may quote the file, so it is not Markdown
+        st.session_state.pop(PROBLEM, None)
+        st.session_state.pop(f"{self.name}/kept", None)
 
 
 def _checkpoint(content: bytes) -> checkpoints.Checkpoint:
@@ -117,25 +130,24 @@ def _checkpoint(content: bytes) -> checkpoints.Checkpoint:
     return checkpoint
 
 
-def _sheet(content: bytes) -> sheets.Sheet | toy.Drawing:
-    sheet = sheets.read_sheet(content)
-    return toy.Drawing.from_sheet(sheet) or sheet
-
-
 CHECKPOINT = Upload(
     "checkpoint",
     "Your model",
     "A checkpoint from Train or `teachkit train`",
     20,
     _checkpoint,
+    "This page takes checkpoints from Train or `teachkit train`, and runs nobody's "
+    "code. For a plain `state_dict`, run this on your own computer: `teachkit audit "
+    "--model net.py:Net weights.pt`.",
 )
 POINTS = Upload(
     "points",
     "Your points",
-    f"CSV: two features and a label. Up to {sheets.MAX_ROWS:,} rows and "
+    f"A CSV file with two features and a label, of up to {points.MAX_ROWS:,} rows and "
     f"{points.MAX_CLASSES} classes",
-    sheets.MAX_MEGABYTES,
-    _sheet,
+    points.MAX_MEGABYTES,
+    bytes,  # own_points.py reads it, since the viewer can choose how
+    "Under **Your points**, you can choose its columns and how it is read.",
 )
 PICTURE = Upload(
     "picture",

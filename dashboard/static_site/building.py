@@ -30,4 +30,3 @@ def build(progress: Callable[[float, str], None]) -> dict[str, bytes]:
 def _styles() -> Iterator[pages.File]:
     yield "assets/teachkit.css", components.read("site/site.css")
     yield "assets/mount.js", components.read("site/mount.js")
-    yield "assets/slides.js", components.read("site/slides.js")

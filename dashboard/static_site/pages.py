@@ -44,7 +44,7 @@ def boundaries() -> Iterator[File]:
             sweeps.Swept(job.trial()) for job in sweeps.Job(toy.Setup(name)).group()
         ]
         for norm in NORMS:
-            spread = frames.spread([each.robust[norm] for each in group])
+            spread = frames.spread([each.robust(norm) for each in group])
             views[f"{name} {norm}"] = {
                 "sweep": group[0].frames(norm),
                 "spread": json.dumps(spread),
@@ -80,8 +80,9 @@ def gallery() -> Iterator[File]:
     parts = [
         markup.markdown(
             f"**One {DIGIT}, and a LeNet-5 trained with cross-entropy.** Each attack "
-            f"leaves a different mark. Would any have fooled you? Those with a budget "
-            f"have ε = {EPS} in L∞. Your own digit needs [the live kit](live.html)."
+            "changes it in a different way. Would any of them have fooled you? The "
+            f"attacks that stay within an ε-ball use ε = {EPS} in L∞. To attack your "
+            "own digit, you need [the live kit](live.html)."
         )
     ]
     for attack, title in stories.ATTACKS.items():
@@ -89,7 +90,8 @@ def gallery() -> Iterator[File]:
             model, image, DIGIT, attack, eps=EPS, norm="linf", target=None
         )
         fooled = "Fooled" if attacked.after != DIGIT else "Not fooled"
-        words = f"**{fooled}**: it answers {attacked.after}. {stories.sizes(attacked)}"
+        words = f"**{fooled}**: the model answers {attacked.after}. "
+        words += stories.sizes(attacked)
         file = f"assets/{attack}.png"
         yield file, stories.figure(attacked, attack).render()
         parts.append(f'<h2 data-link="attack={attack}">{title}</h2>')

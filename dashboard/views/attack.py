@@ -9,7 +9,7 @@ import streamlit as st
 
 from server import exports, own_digit, photograph, queueing, shared, stories, uploads
 from server.settings import DRAWN, UPLOADED, Setting, controls, steps
-from teachkit import demonstrations
+from teachkit import demonstrations, plots
 
 
 class Shown(NamedTuple):
@@ -30,7 +30,7 @@ def an_example(values: dict[str, Any]) -> bool:
 
 
 def usual_digit(values: dict[str, Any]) -> int:
-    """The class saved in an uploaded picture, or else the plain model's answer."""
+    """The class saved in an uploaded picture, or else the baseline's answer."""
     digit = own_digit.chosen(values["picture"])
     if digit is None:
         return 7
@@ -43,7 +43,7 @@ for picture in (DRAWN, UPLOADED):
     if own_digit.is_new(picture):  # it has a class of its own
         st.session_state["attack.digit"] = usual_digit({"picture": picture})
 FOR_A_DIGIT = {
-    "model": Setting("Model", shared.model_titles(), "mnist-ce", "menu"),
+    "model": shared.model_menu("Model", "mnist-ce"),
     "attack": Setting("Attack", stories.ATTACKS, "pgd", "menu"),
     "picture": Setting(
         "Picture",
@@ -52,9 +52,7 @@ FOR_A_DIGIT = {
         "example",
         "buttons",
     ),
-    "digit": Setting(
-        "The digit that it shows", range(10), usual_digit, follows="picture"
-    ),
+    "digit": Setting("True class", range(10), usual_digit, follows="picture"),
     "example": Setting("Example", range(100), 0, "number", applies=an_example),
     "norm": Setting("Norm", shared.NORMS, "linf", "buttons", applies=in_a_ball),
     "eps": Setting(
@@ -72,7 +70,7 @@ FOR_A_DIGIT = {
     ),
 }
 SUBJECTS = {"digit": "A digit", photograph.SUBJECT: "A photograph"}
-SETTINGS = {"subject": Setting("Attack on", SUBJECTS, "digit", "buttons")}
+SETTINGS = {"subject": Setting("What to attack", SUBJECTS, "digit", "buttons")}
 SETTINGS |= {
     name: replace(setting, offered=lambda values: not photograph.is_chosen(values))
     for name, setting in FOR_A_DIGIT.items()
@@ -82,70 +80,75 @@ SETTINGS |= photograph.settings()
 
 def verdict(attacked: demonstrations.AttackedDigit) -> str:
     true = chosen["digit"]
-    before = attacked.before
+    target = target_of(chosen)
     after = attacked.after
-    reloaded = attacked.reloaded
-    if before != true and own and own.saved_class == true:
+    if attacked.before != true:
         return (
-            f"**It still fools the model**: a {true} taken for a {before}, with no "
-            "further attack."
+            f"**The model is already wrong**: it takes this {true} for class "
+            f"{attacked.before}, so no attack was run."
         )
-    if before != true:
-        return f"**The model was wrong already**: it takes this {true} for a {before}."
-    if chosen["target"] == str(before):
-        return f"**Choose another target**: this digit is already a {before}."
-    if after == before:
-        return f"**Not fooled**: it still answers {after}."
-    if chosen["target"] not in ("any", str(after)):
-        return f"**Target missed**: it answers {after}."
-    if reloaded == before or chosen["target"] not in ("any", str(reloaded)):
+    if target == true:
+        return f"**Choose another target**: {true} is this digit's true class."
+    if after == true:
+        return f"**Not fooled**: the model still answers {after}."
+    if target not in (None, after):
+        return f"**Target missed**: the model answers {after}, and not {target}."
+    if attacked.reloaded == true or target not in (None, attacked.reloaded):
         return (
-            f"**Fooled**: the model now answers {after}. But rounding undid it: the "
-            f"saved picture is a {reloaded}."
+            f"**Fooled**: the model now answers {after}. But saving rounds the pixels, "
+            f"and for the saved picture it answers {attacked.reloaded}."
         )
-    return (
-        f"**Fooled**: the model now answers {after}, and the saved picture fools it "
-        "too."
-    )
+    return f"**Fooled**: the model now answers {after}, also for the saved picture."
 
 
 def attack() -> Shown:
     notice.markdown("Attacking…")
     example = digits.x_test[10 * chosen["example"] + chosen["digit"]]
-    attacked = demonstrations.attack_digit(
-        shared.checkpoint(chosen["model"]).model,
-        own.image if own else example,
-        chosen["digit"],
-        chosen["attack"],
-        eps=chosen["eps"],
-        norm=chosen["norm"],
-        target=target_of(chosen),
-    )
+    with shared.on_the_gpu_if_free(model) as net:
+        attacked = demonstrations.attack_digit(
+            net,
+            own.image if own else example,
+            chosen["digit"],
+            chosen["attack"],
+            eps=chosen["eps"],
+            norm=chosen["norm"],
+            target=target_of(chosen),
+        )
     return Shown(attacked, stories.figure(attacked, chosen["attack"]).render())
 
 
-def counts_as() -> str:
+def show_unattacked(image: Any) -> None:
+    found = demonstrations.probabilities(model, image)
+    answer = int(found.argmax())
+    is_correct = answer == chosen["digit"]
+    st.markdown(
+        f"With no attack, the model answers {answer}, which is "
+        f"**{'correct' if is_correct else 'wrong'}**."
+    )
+    shared.show(plots.prediction(image, found, [str(n) for n in range(10)]))
+
+
+def true_class() -> str:
     return (
-        f"counts as a **{chosen['digit']}**. If it shows another digit, say so in the "
-        "sidebar."
+        f"Its true class is set to **{chosen['digit']}**. If that is wrong, change it "
+        "in the sidebar."
     )
 
 
 def task() -> str:
     if chosen["picture"] == UPLOADED:
         return (
-            f"On the left is your picture as it was read, and it {counts_as()} If it "
-            "is unrecognisable, crop it to the digit."
+            f"This is your picture as the model sees it. {true_class()} If you cannot "
+            "recognise it, crop your file to the digit."
         )
     if chosen["picture"] == DRAWN:  # it never changes, so the pad stays under the pen
         return (
-            "**Draw one digit.** When you let go, it is scaled and centred as MNIST's "
-            "were, classified and attacked."
+            "**Draw one digit.** After each stroke, it is scaled and centred like an "
+            "MNIST digit, then classified and attacked."
         )
     return (
-        "**Raise ε until the answer flips**, and ask whether you would have been "
-        "fooled too. Then keep the digit and change the attack or the model: each "
-        "attack leaves a different mark."
+        "**Raise ε until the model's answer changes.** Would the picture fool you too? "
+        "Then choose another attack or model, and compare the perturbations."
     )
 
 
@@ -163,12 +166,16 @@ uploads.PICTURE.draw("attack.picture")
 uploads.CHECKPOINT.draw("attack.model")
 own = own_digit.chosen(chosen["picture"])
 st.markdown(task())
+model = shared.checkpoint(chosen["model"]).model
+if own and chosen["picture"] == UPLOADED and not uploads.PICTURE.wants_attack():
+    show_unattacked(own.image)
+    st.stop()
 story: Any = st
 if chosen["picture"] == DRAWN:
     pad, story = st.columns([1, 3])
     with pad:
         own_digit.pad()
-        st.markdown(f"Your digit {counts_as()}" if own else "")
+        st.markdown(true_class() if own else "")
 notice = story.empty()
 if not (own or an_example(chosen)):
     notice.text(own_digit.pad_problem())

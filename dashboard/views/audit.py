@@ -1,5 +1,7 @@
 """Two models under the audit, stage by stage, and what can be proved of them."""
 
+import textwrap
+
 import pandas as pd
 import streamlit as st
 
@@ -9,12 +11,12 @@ from teachkit import audit, certify, defences, experiments, models, plots
 from teachkit.experiments.statistics import tables
 
 SETTINGS = {
-    "left": Setting("Left model", shared.model_titles(), "mnist-ce", "menu"),
+    "left": shared.model_menu("Left model", "mnist-ce"),
     "temperature": Setting(
         "Its temperature",
         (0.001, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0),
         1.0,
-        help="The left model's logits are divided by this. No decision changes.",
+        help="The left model's logits are divided by this, which changes no answer.",
     ),
     "defence": Setting(
         "Its defence",
@@ -22,9 +24,9 @@ SETTINGS = {
         | {name: name.replace("_", " ").capitalize() for name in defences.LADDER},
         "none",
         "menu",
-        "One of lesson 9's. Each looks strong under PGD.",
+        "These are lesson 9's defences. Each makes a model look robust under PGD.",
     ),
-    "right": Setting("Right model", shared.model_titles(), "mnist-entropy", "menu"),
+    "right": shared.model_menu("Right model", "mnist-entropy"),
     "norm": Setting("Norm", shared.NORMS, "linf", "buttons"),
     "eps": Setting(
         "ε",
@@ -32,13 +34,13 @@ SETTINGS = {
         lambda values: 0.1 if values["norm"] == "linf" else 1.5,
         follows="norm",
     ),
-    "samples": Setting("Digits", (20, 50, 100, 200, 500), 50),
+    "samples": Setting("Number of digits", (20, 50, 100, 200, 500), 50),
     "proof": Setting(
         "Proof",
         {"interval": "Intervals", "linear": "Linear bounds"},
         "interval",
         "buttons",
-        "Linear bounds prove more, and take longer.",
+        "Linear bounds certify more digits, and take longer.",
         applies=lambda values: values["norm"] == "linf",
     ),
 }
@@ -57,12 +59,13 @@ def audited(
 
     def run() -> audit.AuditReport:
         defended = defences.LADDER.get(defence, defences.Defence)
-        model = defended(models.Temperature(checkpoint.model, temperature))
         x = digits.x_test[:count]
         y = digits.y_test[:count]
-        # So an abandoned audit ends at once.
-        model.register_forward_pre_hook(queueing.allow_interruption)
-        return audit.audit(model, x, y, eps=eps, norm=norm, progress=progress)
+        with shared.on_the_gpu_if_free(checkpoint.model) as net:
+            model = defended(models.Temperature(net, temperature))
+            # So an abandoned audit ends at once.
+            model.register_forward_pre_hook(queueing.allow_interruption)
+            return audit.audit(model, x, y, eps=eps, norm=norm, progress=progress)
 
     as_stored = temperature == 1 and norm == "linf" and defence == "none"
     stored = (
@@ -71,12 +74,10 @@ def audited(
         else None
     )
     key = shared.owner(chosen[side]), temperature, defence, eps, norm, count
-    lines = [
-        f"{side}: {shared.model_titles()[chosen[side]]}".replace(", PGD", ",\nPGD")
-    ]
+    lines = [textwrap.fill(f"{side}: {shared.model_title(chosen[side])}", 32)]
     lines += [f"temperature {temperature:g}"] if temperature != 1 else []
     lines += (
-        [f"behind {SETTINGS['defence'].title(defence)}"] if defence != "none" else []
+        [f"defence: {SETTINGS['defence'].title(defence)}"] if defence != "none" else []
     )
     if (report := stored or shared.REPORTS.get(key)) is None:
         offer_to_stop(side)
@@ -97,7 +98,7 @@ def proved(side: str) -> certify.Certificate:
             eps=chosen["eps"],
             method=chosen["proof"],
             progress=lambda done, _: proving.progress(
-                done, f"Bounding the {side} model"
+                done, f"Certifying the {side} model"
             ),
         )
 
@@ -110,12 +111,12 @@ def brackets() -> dict[str, audit.Bracket]:
     found = {}
     for side, (name, report) in zip(("left", "right"), both.items(), strict=True):
         if side == "left" and chosen["defence"] != "none":
-            st.markdown("The left model has no proof: bounds don't take its defence.")
+            st.markdown("The left model has no certificate, because of its defence.")
             continue
         try:
             found[name] = audit.bracket(report, proved(side))
         except ValueError as refusal:
-            st.text(f"The {side} model has no proof. {refusal}")
+            st.text(f"The {side} model has no certificate. {refusal}")
     proving.empty()
     return found
 
@@ -152,9 +153,9 @@ chosen = controls("audit", SETTINGS)
 digits = shared.digits()
 uploads.CHECKPOINT.draw("audit.right")
 st.markdown(
-    "Each stage attacks only the digits that still stand, so compare the gap after "
-    "PGD with the gap at the end. Then **lower the temperature**: PGD looks beaten, "
-    "though no decision has changed, and the last bar stays put. Or try a defence."
+    "Each stage attacks the digits that are still classified correctly. Compare the "
+    "models after PGD, and after the last stage. Then **lower the temperature**: PGD "
+    "rarely succeeds, so the model looks robust, but the last bar stays the same."
 )
 bar = st.empty()
 button = st.empty()
@@ -167,18 +168,18 @@ shared.show(plots.audit_stages(both))
 for name in {chosen["left"], chosen["right"]}:
     shared.warn_about_data(name)
 st.markdown(
-    f"{shared.NORMS[chosen['norm']]}, ε = {chosen['eps']:g}, {chosen['samples']} "
-    "unseen digits. Black lines are 95% intervals. Even the last bar is only an "
-    "upper bound on robustness."
+    "The black lines are 95% confidence intervals. The last bar is an upper bound on "
+    "the robust accuracy, because a stronger attack might fool more digits."
 )
 for column, report in zip(st.columns(2), both.values(), strict=True):
     if not report.collapsed:
         pgd = next(stage.accuracy for stage in report.stages if stage.name == "PGD")
         column.markdown(
-            f"**{pgd:.0%}** after PGD, **{report.accuracy:.0%}** after the whole audit."
+            f"The accuracy is **{pgd:.0%}** after PGD, and **{report.accuracy:.0%}** "
+            "after the whole audit."
         )
     if not report.warnings:
-        column.success("No sign of gradient masking.")
+        column.success("The audit found no sign of gradient masking.")
     for warning in report.warnings:
         sign, _, explanation = warning.partition(". ")
         column.expander(
@@ -191,9 +192,10 @@ proving = st.empty()
 if chosen["norm"] == "linf" and (found := brackets()):
     shared.show(plots.brackets(found))
     st.markdown(
-        "**The true robust accuracy ends somewhere in the grey.** No attack can ever "
-        "fool a proved digit. Bounds prove little unless a model was trained for "
-        "them: choose certified training, and ε = 0.3."
+        "**The true robust accuracy lies somewhere in the grey part.** No attack "
+        "within ε can fool the model on a certified digit. Few digits are "
+        "certified unless the model was trained for it. Try the model with certified "
+        "training, at ε = 0.3."
     )
     pictures["bracket"] = lambda: plots.brackets(found)
     downloads["bracket"] = lambda: pd.DataFrame(

@@ -20,14 +20,12 @@ from server import (
     typed_loss,
 )
 from server.plane_files import PlaneFiles
-from server.settings import DRAWN, UPLOADED, Setting, controls, steps
+from server.settings import DRAWN, UPLOADED, Setting, as_linked, controls, steps
 from teachkit import toy
 from teachkit._support.style import readable
 
 TITLES = {name: shape.title for name, shape in toy.DATASETS.items()}
-uploaded, problem = own_points.current()
-if st.session_state.pop(own_points.FRESH, False) and not problem:
-    st.session_state["boundaries.dataset"] = UPLOADED
+uploaded = own_points.current()
 
 
 def made_here(values: dict[str, Any]) -> bool:
@@ -35,10 +33,10 @@ def made_here(values: dict[str, Any]) -> bool:
 
 
 SETTINGS = {
-    "alpha": Setting("α", toy.ALPHAS, 1.0, None),
-    "eps": Setting("ε", frames.EPSILONS, 0.12, None),
+    "alpha": Setting("α", toy.ALPHAS, 1.0, "own slider"),
+    "eps": Setting("ε", frames.EPSILONS, 0.12, "own slider"),
     "loss": typed_loss.SETTING,
-    "drawn": drawn_points.SETTING,
+    "drawn": drawn_points.DRAWING,
     "dataset": Setting(
         "Data set",
         TITLES
@@ -56,7 +54,7 @@ SETTINGS = {
         lambda values: (
             toy.DATASETS[values["dataset"]].balance if made_here(values) else 1.0
         ),
-        help="The orange class has this many points for each point of another class.",
+        help="The size of the orange class, relative to each other class.",
         applies=made_here,
         follows="dataset",
     ),
@@ -70,32 +68,43 @@ SETTINGS = {
         shared.SEEDS,
         0,
         "number",
-        "It draws the points and the initial weights.",
+        "It decides the random points and the initial weights.",
     ),
+    "edited": drawn_points.EDITED,
     "point": Setting(
-        "Look at point",
+        "Inspect point",
         range(frames.MAX_DRAWN + 1),
         0,
         "number",
-        "Or click a point. 0 is none.",
+        "You can also click a point. 0 means none.",
     ),
 }
 
 
+def steps_of(name: str) -> tuple[Any, ...]:
+    return tuple(as_linked("boundaries", name, SETTINGS[name]).options)
+
+
 def chosen_job() -> sweeps.Job:
-    width = chosen["width"]
-    seed = chosen["seed"]
+    name = chosen["dataset"]
+    setup = toy.Setup(width=chosen["width"], seed=chosen["seed"])
+    job = sweeps.Job(setup, alphas=steps_of("alpha"))
     if made_here(chosen):
-        name = chosen["dataset"]
-        n_classes = chosen["classes"] if name == "blobs" else 3
-        return sweeps.Job(
-            toy.Setup(name, chosen["balance"], chosen["noise"], n_classes, width, seed)
-        )
-    setup = toy.Setup(width=width, seed=seed)
-    if uploaded and chosen["dataset"] == UPLOADED:
-        return sweeps.Job(setup, own=uploaded.points, own_key=uploaded.key)
-    drawing = toy.Drawing.from_text(chosen["drawn"] or drawn_points.TO_BEGIN_WITH)
-    return sweeps.Job(setup, own=drawing, own_key=str(drawing))
+        classes = chosen["classes"] if name == "blobs" else setup.n_classes
+        setup = replace(setup, dataset=name, n_classes=classes)
+        setup = replace(setup, balance=chosen["balance"], noise=chosen["noise"])
+        job = replace(job, setup=setup)
+    elif uploaded and name == UPLOADED:
+        job = replace(job, own=uploaded.points, own_key=uploaded.key)
+    else:
+        drawing = toy.Drawing.from_text(chosen["drawn"] or drawn_points.TO_BEGIN_WITH)
+        job = replace(job, own=drawing, own_key=drawing)
+    if not chosen["edited"]:
+        return job
+    edited = toy.Drawing.from_text(chosen["edited"])
+    if isinstance(job.own, toy.Drawing):  # it has no unseen points to keep
+        return replace(job, own=edited, own_key=edited)
+    return replace(job, edited=edited, start=setup.seed)
 
 
 def remembered(name: str, key: Any, make: Any) -> Any:
@@ -119,9 +128,12 @@ def on_release() -> None:
 
 
 chosen = controls("boundaries", SETTINGS)
-own_points.draw(problem)
+own_points.draw()
+origin = drawn_points.origin(chosen)
+drawn_points.edits()[origin] = chosen["edited"]
 alpha = chosen["alpha"]
 norm = chosen["norm"]
+threat = norm, steps_of("eps")
 point = chosen["point"]
 job = chosen_job()
 job = replace(job, formula=typed_loss.usable(chosen["loss"], job.view()))
@@ -132,17 +144,22 @@ options = drawn_points.first_pictures(alpha)
 
 shown = remembered("swept", job, lambda: job.swept(notice, **options))
 # By seed, as they arrive.
-curves: dict[int, np.ndarray] = remembered("curves", (job.group(), norm), dict)
-curves |= job.finished_curves(norm) | {job.setup.seed: shown.robust[norm]}
+curves: dict[int, np.ndarray] = remembered("curves", (job.group(), threat), dict)
+curves |= job.finished_curves(*threat) | {job.seed: shown.robust(*threat)}
 data = {
-    "sweep": shown.frames(norm),
-    "spread": job.spread(curves, norm),
+    "sweep": shown.frames(*threat),
+    "spread": job.spread(curves, *threat),
     "boxes": remembered(
         "boxes", (job, point, norm), lambda: frames.boxes(shown.trial, point, norm)
     ),
-    "legend": frames.legend(job.own if isinstance(job.own, toy.Points) else None),
+    "legend": frames.legend(job.own, uploaded.file.name)
+    if uploaded and isinstance(job.own, toy.Points)
+    else frames.legend(None),
     "formula": job.formula and readable(job.formula, 40),
     "drawn": chosen["dataset"] == DRAWN,
+    "edited": bool(chosen["drawn" if chosen["dataset"] == DRAWN else "edited"]),
+    "unseen": not isinstance(job.own, toy.Drawing),
+    "origin": str(origin),
     "edit": drawn_points.edit_seen(),
     "live": True,
     "alpha": alpha,
@@ -161,15 +178,18 @@ components.show(
     data=data,
     on_sliders_change=on_release,
     on_edit_change=drawn_points.on_edit,
+    on_draw_change=drawn_points.on_draw,
 )
-PlaneFiles(job, shown.trial, curves, alpha, chosen["eps"], norm).offer()
+row = threat[1].index(chosen["eps"])
+at_eps = {seed: curves[seed][row] for seed in sorted(curves)}
+PlaneFiles(job, shown.trial, at_eps, alpha, chosen["eps"], norm).offer()
 
 # The chosen seed is on its way to the screen; the others wait until nobody else does.
 if len(curves) < sweeps.GROUP:
-    for _ in range(30 if data["drawn"] else 0):  # the next edit may be on its way
+    for _ in range(30 if options else 0):  # after an edit, the next may be on its way
         time.sleep(0.05)
         queueing.allow_interruption()
-    for other in (each for each in job.group() if each.setup.seed not in curves):
+    for other in (each for each in job.group() if each.seed not in curves):
         queueing.allow_interruption()
-        curves[other.setup.seed] = other.swept(notice, urgent=False).robust[norm]
+        curves[other.seed] = other.swept(notice, urgent=False).robust(*threat)
     st.rerun()

@@ -19,11 +19,12 @@ EXAMPLE = "Reply today to collect your free holiday voucher"
 AT_FIRST = ("none", "keep", "neutral", "gsneutral")
 VECTOR = "⟨vector⟩"
 SETTINGS = {
-    "defence": Setting("The attacker faces", text.DEFENCES, "none", "menu"),
+    "defence": Setting("Defence to attack", text.DEFENCES, "none", "menu"),
     "kind": Setting(
         "Kind of edit", {kind: kind for kind in ("any", *text.KINDS)}, "any", "menu"
     ),
     "edits": Setting("Edits, at most", (1, 2), 2, "buttons"),
+    "message": Setting("Message", (), EXAMPLE, None, longest=10 * LONGEST),
 }
 STYLE = paths.bundled("dashboard") / "browser" / "text.css"
 
@@ -120,15 +121,15 @@ def nothing_to_edit(message: str) -> str:
     if not long:
         return "the attack edits only words of four letters or more."
     if not any(map(text.editable, long)):
-        return f"the attack spares short words, and common ones such as “{long[0]}”."
-    return "no word allows this kind of edit."
+        return f"the attack skips short words, and common ones such as “{long[0]}”."
+    return "this kind of edit fits none of the words."
 
 
 chosen = controls("text", SETTINGS)
 st.markdown(
-    "**Type a message**, and watch the attack misspell it (orange) and scRNN change "
-    "it (blue). Then let the attacker face a defence that held, and see whether it "
-    "still holds."
+    "**Type a message.** The attack misspells it (orange), and the spelling corrector "
+    "scRNN changes it again (blue). Find a defence that was not fooled, and choose it "
+    "as the defence to attack. Is it fooled now?"
 )
 if reason := pretrained.missing_extra():
     st.info(f"This page cannot run: {reason}")
@@ -147,9 +148,7 @@ if study.notice:
     )
 message = st.text_input(
     f"An English message, of up to {LONGEST} characters",
-    EXAMPLE,
-    key="message",
-    persist_state="session",
+    key="text.message",
 )
 notice = st.empty()
 if len(message) > LONGEST:
@@ -170,7 +169,7 @@ try:
         st.rerun()
     ready = tuple(filter(study.ready, text.DEFENCES))
     result, rows = shared.MISSPELLINGS.once(
-        (study.digest, message, ready, *chosen.values()),
+        (study.digest, ready, *chosen.values()),
         outcome,
         queueing.MESSAGES,
         notice,
@@ -187,9 +186,7 @@ else:
     counts = (
         f"Edits made: {len(result.path) - 1}. Misspellings tried: {result.queries:,}."
     )
-    notice.markdown(
-        f"**{verdict}**, against {text.DEFENCES[chosen['defence']]}. {counts}"
-    )
+    notice.markdown(f"**{verdict}**: {text.DEFENCES[chosen['defence']]}. {counts}")
 st.html(STYLE)
 sent = (
     f'<div class="typed" id="sent">Sent: {marked(WORD.split(result.adversarial))}</div>'

@@ -1,25 +1,26 @@
-"""Theorem 1: the floor under objective (11)."""
+"""Theorem 1: the lower bound on objective (11)."""
 
 import json
+from typing import Any
 
 import streamlit as st
 
 from server import components, exports, frames, shared, tasks
-from server.settings import Setting, controls
+from server.settings import Setting, as_linked, controls
 from teachkit import plots
 
 SETTINGS = {
-    "classes": Setting("N", frames.CLASSES, 10, None),
-    "p": Setting("p", frames.CONFIDENCES, 0.5, None),
+    "classes": Setting("N", frames.CLASSES, 10, "own slider"),
+    "p": Setting("p", frames.CONFIDENCES, 0.5, "own slider"),
     "seed": Setting(
-        "Seed", shared.SEEDS, 0, "number", "It draws the random predictions."
+        "Seed", shared.SEEDS, 0, "number", "It decides the random predictions."
     ),
 }
 
 
 @st.cache_resource(max_entries=16, show_spinner=False)
-def all_frames(seed: int) -> str:
-    return json.dumps(frames.theorem_frames(seed))
+def all_frames(seed: int, classes: Any, confidences: Any) -> str:
+    return json.dumps(frames.theorem_frames(seed, classes, confidences))
 
 
 def on_release() -> None:
@@ -34,8 +35,11 @@ def figure() -> plots.Picture:
 
 chosen = controls("theorem", SETTINGS)
 st.markdown(tasks.THEOREM)
+steps = [
+    as_linked("theorem", name, SETTINGS[name]).options for name in ("classes", "p")
+]
 data = chosen | {
-    "frames": all_frames(chosen["seed"]),
+    "frames": all_frames(chosen["seed"], *steps),
     "visit": st.session_state["visit"],
 }
 components.show("theorem", key="floor", data=data, on_sliders_change=on_release)

@@ -3,7 +3,7 @@
 from teachkit._support.style import Picture, figure
 from teachkit.plots.digits import attack_story, digit_rows, training_curves
 from teachkit.plots.formulas import simplex, theorem1
-from teachkit.plots.photographs import photograph_story
+from teachkit.plots.photographs import photograph_story, prediction
 from teachkit.plots.plane import boundaries, robustness_by_alpha
 from teachkit.plots.results import result_figures
 from teachkit.plots.robustness import accuracy_bars, audit_stages, brackets
@@ -18,6 +18,7 @@ __all__ = [
     "digit_rows",
     "figure",
     "photograph_story",
+    "prediction",
     "result_figures",
     "robustness_by_alpha",
     "simplex",

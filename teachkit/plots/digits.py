@@ -95,12 +95,10 @@ def attack_story(
     )
     change = (adversarial - original).mean(0).cpu().numpy()
     (before, after) = along.logits[[0, -1]].softmax(1).numpy()
-    largest = float(abs(change).max())
+    largest = float(abs(change).max()) or 1.0  # the colour bar needs some range
     _image(axes["a"], original)
     _image(axes["c"], adversarial)
-    shown = axes["b"].imshow(
-        change, cmap="PuOr_r", vmin=-(largest or 1), vmax=largest or 1
-    )
+    shown = axes["b"].imshow(change, cmap="PuOr_r", vmin=-largest, vmax=largest)
     picture.colorbar(
         shown,
         cax=axes["b"].inset_axes((1.05, 0, 0.06, 1)),
@@ -108,9 +106,9 @@ def attack_story(
         format="%.2g",
     )
     axes["b"].set(xticks=[], yticks=[])
-    title(axes["a"], f"original: {before.argmax()}, at {before.max():.0%}")
+    title(axes["a"], f"before: {before.argmax()} ({before.max():.0%} sure)")
     title(axes["b"], "perturbation")
-    title(axes["c"], f"result: {after.argmax()}, at {after.max():.0%}")
+    title(axes["c"], f"after: {after.argmax()} ({after.max():.0%} sure)")
     axes["c"].title.set_color(FOOLED if after.argmax() != int(along.y[0]) else "black")
 
     classes = np.arange(len(before))
@@ -132,7 +130,7 @@ def attack_story(
         "x",
         color=FOOLED,
         ms=4,
-        label="fooled",
+        label="misclassified",
     )
     axes["e"].set(xlabel=step_name, ylabel="cross-entropy")
     axes["e"].xaxis.set_major_locator(MaxNLocator(integer=True))

@@ -58,11 +58,8 @@ def theorem1(predictions: np.ndarray, p: float) -> Picture:
     grid = np.linspace(0, 1, 400)
     right = predictions.argmax(1) == 0
     minus_u = -entr(predictions[:, 1:]).sum(1)
-    # Every prediction then lies on the curve, and so many would only draw it again.
-    if n_classes == 2:
-        predictions = predictions[:60]
-        right = right[:60]
-        minus_u = minus_u[:60]
+    if n_classes == 2:  # all lie on the curve, and more would only draw it again
+        predictions, right, minus_u = (a[:60] for a in (predictions, right, minus_u))
     picture, ax = figure(size=(8, 3.3))
     ax.plot(
         predictions[~right, 0],
@@ -78,7 +75,7 @@ def theorem1(predictions: np.ndarray, p: float) -> Picture:
         ".",
         color="#0072B2",
         ms=4 if n_classes > 2 else 11,
-        label="right predictions",
+        label="correct predictions",
     )
     ax.plot(
         grid,

@@ -15,7 +15,7 @@ def photograph_story(
 ) -> Picture:
     """A column for each {title: (a (3, H, W) image, its probabilities)}.
 
-    The first is the original. Between it and the second stands their difference.
+    The first is the original. The perturbation is drawn between it and the second.
     """
     picture, axes = figure(
         2, len(versions) + 1, size=(8, 3.7), height_ratios=(1.35, 1), squeeze=False
@@ -24,10 +24,10 @@ def photograph_story(
     change = changed - original
     largest = max(float(change.abs().max()), 1 / 255)
     _show(
-        axes[0, 1], 0.5 + change / (2 * largest), f"the change, × {0.5 / largest:.0f}"
+        axes[0, 1], 0.5 + change / (2 * largest), f"perturbation × {0.5 / largest:.0f}"
     )
     axes[1, 1].axis("off")
-    words = f"No pixel moved by\nmore than {255 * change.abs().max():.0f}/255."
+    words = f"No pixel changed by\nmore than {255 * change.abs().max():.0f}/255."
     axes[1, 1].text(0.5, 0.95, words, ha="center", va="top")
 
     columns = [0, *range(2, len(versions) + 1)]
@@ -35,6 +35,15 @@ def photograph_story(
         _show(axes[0, column], image, name)
         colour = BASELINE if f.argmax() == before.argmax() else FOOLED
         _top_names(axes[1, column], f, names, colour)
+    return picture
+
+
+def prediction(image: Tensor, probabilities: Tensor, names: Sequence[str]) -> Picture:
+    """One (C, H, W) image, beside the classes that a model finds most probable."""
+    picture, (left, right) = figure(1, 2, size=(8, 2.8))
+    _show(left, image.expand(3, -1, -1), "as the model sees it")
+    _top_names(right, probabilities, names, BASELINE)
+    title(right, "the most probable classes")
     return picture
 
 

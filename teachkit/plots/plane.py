@@ -16,9 +16,9 @@ from teachkit._support.style import (
     CLASS_MARKERS,
     FOOLED,
     Picture,
+    distinct,
     figure,
     percent,
-    readable,
     title,
 )
 from teachkit._support.vectors import NORM_NAMES
@@ -39,13 +39,13 @@ def boundaries(
 ) -> Picture:
     """A panel for each {title: regions}, with the points and their ε-balls.
 
-    Distances mark those that flip.
-
-    `classes` and `features` are names for the legend and the two axes.
+    Points whose `distances` to the boundary are within ε are marked. `classes` and
+    `features` are names for the legend and the two axes.
     """
     picture, axes = figure(
         1, len(panels), size=(min(8, 3.6 * len(panels)), 3.4), squeeze=False
     )
+    across, up = (x.abs().amax(0) + 0.1).clamp_min(1.3).tolist()
     for index, (ax, (name, regions)) in enumerate(
         zip(axes[0], panels.items(), strict=True)
     ):
@@ -83,17 +83,17 @@ def boundaries(
             ax.add_patch(_ball(point, eps, norm, flipped))
         if distances is not None:
             ax.set_xlabel(
-                f"{flips.sum()} of {len(x)} points can be flipped (bold)\nwithin ε = "
+                f"{flips.sum()} of {len(x)} points are not robust (bold)\nat ε = "
                 f"{eps:g}, in {NORM_NAMES[norm]}"
             )
-        ax.set(xlim=(-1.3, 1.3), ylim=(-1.3, 1.3), aspect=1, xticks=[], yticks=[])
+        ax.set(xlim=(-across, across), ylim=(-up, up), aspect=1, xticks=[], yticks=[])
         ax.spines[:].set_visible(False)
         title(ax, name)
     if features:
-        across, up = (readable(name, 40) for name in features)
-        picture.suptitle(f"→ {across}     ↑ {up}", fontsize=10, parse_math=False)
+        first, second = distinct(features, 40)
+        picture.suptitle(f"→ {first}     ↑ {second}", fontsize=10, parse_math=False)
     if classes:
-        names = [readable(name, 24) for name in classes]
+        names = distinct(classes, 24)
         columns = 5 if max(map(len, names)) <= 10 else 2
         picture.set_figheight(3.4 + 0.22 * math.ceil(len(names) / columns))
         legend = picture.legend(
@@ -139,12 +139,12 @@ def _ball(
         "lw": 1.5,
         "zorder": 2,
     }
-    look: dict[str, Any] = (
+    outline: dict[str, Any] = (
         bold if flipped else {"edgecolor": (0, 0, 0, 0.25), "fill": False, "lw": 0.6}
     )
     x, y = point
     return (
-        Circle((x, y), eps, **look)
+        Circle((x, y), eps, **outline)
         if norm == "l2"
-        else Rectangle((x - eps, y - eps), 2 * eps, 2 * eps, **look)
+        else Rectangle((x - eps, y - eps), 2 * eps, 2 * eps, **outline)
     )

@@ -8,6 +8,7 @@ from teachkit._support.style import (
     FOOLED,
     SERIES,
     Picture,
+    distinct,
     figure,
     percent,
     readable,
@@ -26,12 +27,12 @@ def accuracy_bars(
     picture, ax = figure(size=(8, height))
     ax.set_prop_cycle(color=series_colours(models))
     width = 0.8 / len(models)
-    for index, (name, accuracy) in enumerate(models.items()):
+    for index, (name, accuracy) in enumerate(
+        zip(distinct(models), models.values(), strict=True)
+    ):
         places = np.arange(len(accuracy)) + (index - (len(models) - 1) / 2) * width
         decimals = int(len(models) * len(places) <= 14)
-        bars = ax.bar(
-            places, list(accuracy.values()), width * 0.94, label=readable(name)
-        )
+        bars = ax.bar(places, list(accuracy.values()), width * 0.94, label=name)
         figures = [f"{100 * value:.{decimals}f}" for value in accuracy.values()]
         narrow = len(models) * len(places) > 24  # "100" is then wider than a bar
         ax.bar_label(bars, figures, rotation=90 * narrow, padding=2 * narrow)
@@ -49,7 +50,7 @@ def accuracy_bars(
 
 
 def audit_stages(reports: Mapping[str, AuditReport]) -> Picture:
-    """A panel for each {model: report}: the accuracy left after each stage."""
+    """A panel for each {model: report}: the accuracy after each stage."""
     plans = {tuple(stage.name for stage in each.stages) for each in reports.values()}
     size = (8, 1.2 + 0.21 * max(map(len, plans)))
     alike = len(plans) == 1
@@ -86,13 +87,13 @@ def audit_stages(reports: Mapping[str, AuditReport]) -> Picture:
 
 
 def brackets(found: Mapping[str, Bracket]) -> Picture:
-    """A bar for each {model: bracket}: proved robust, unknown and broken."""
+    """A bar for each {model: bracket}: certified, undecided and fooled."""
     picture, ax = figure(size=(8, 1.05 + 0.45 * len(found)))
     places = np.arange(len(found))
     counts = np.array([(b.proved, b.unknown, b.broken) for b in found.values()])
     shares = counts / counts.sum(1, keepdims=True)
     starts = shares.cumsum(1) - shares
-    parts = {"proved robust": "#0072B2", "unknown": "#707070", "broken": FOOLED}
+    parts = {"certified robust": "#0072B2", "undecided": "#707070", "fooled": FOOLED}
     for (part, colour), share, start in zip(
         parts.items(), shares.T, starts.T, strict=True
     ):

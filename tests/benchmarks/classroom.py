@@ -7,6 +7,7 @@ import asyncio
 import contextlib
 import functools
 import json
+import math
 import sys
 import tempfile
 import time
@@ -27,9 +28,9 @@ from teachkit import toy
 # The real command, but each sweep that it computes is logged.
 SERVER = """
 from teachkit import cli, toy
-def logged(setup, own, trial=toy.trial):
+def logged(setup, own, trial=toy.trial, **options):
     print(f"\\nSWEEP {setup}\\n", end="", flush=True)
-    return trial(setup, own)
+    return trial(setup, own, **options)
 toy.trial = logged
 cli.main()
 """
@@ -90,7 +91,7 @@ def first_point(dataset, seed):
     return [*(round(value, 3) for value in x[0].tolist()), int(y[0])]
 
 
-async def viewer(url, random, pause, end, times, faults):
+async def viewer(url, random, pause, end, times, faults, actions):
     mine = {"dataset": "ring", "seed": 0, "alpha": 1.0, "eps": 0.12}
     asked = []
 
@@ -115,7 +116,10 @@ async def viewer(url, random, pause, end, times, faults):
     async with opened(url, "", faults) as tab:
         expect()
         times["opening"].append(await tab.act(drawn))
-        while time.perf_counter() + (wait := pause * random.uniform(0.5, 1.5)) < end:
+        while len(asked) <= actions:
+            wait = pause * random.uniform(0.5, 1.5)
+            if time.perf_counter() + wait >= end:
+                break
             await asyncio.sleep(wait)
             name = random.choice(
                 ["dataset", "seed"] if random.random() < 0.2 else ["alpha", "eps"]
@@ -164,14 +168,14 @@ async def trainer(url, end, times, faults):
             times["training"].append(await finished)
 
 
-async def lesson(url, server, viewers, seconds, pause, train):
+async def lesson(url, server, viewers, seconds, pause, train, actions):
     times = defaultdict(list)
     faults = []
     memory = []
     process = psutil.Process(server.pid)
     end = time.perf_counter() + seconds
     tasks = [
-        viewer(url, Random(number), pause, end, times, faults)
+        viewer(url, Random(number), pause, end, times, faults, actions)
         for number in range(viewers)
     ]
     everyone = asyncio.gather(
@@ -184,19 +188,24 @@ async def lesson(url, server, viewers, seconds, pause, train):
     return times, faults, memory
 
 
-def load(viewers=200, seconds=120, pause=10, train=False):
+def load(viewers=200, seconds=120, pause=10, train=False, actions=math.inf, before=""):
     """The waits by kind of action, the faults, the server's memory each second, and the
     sweeps that it computed.
+
+    A viewer leaves after so many `seconds` or `actions`. The server runs the code in
+    `before` first.
     """
     with tempfile.TemporaryDirectory() as folder:
         log = Path(folder) / "log"
-        with browsing.serving([sys.executable, "-c", SERVER, "dashboard"], log) as (
+        with browsing.serving(
+            [sys.executable, "-c", before + SERVER, "dashboard"], log
+        ) as (
             url,
             server,
         ):
             browsing.said(log, "Every default view is ready")
             times, faults, memory = asyncio.run(
-                lesson(url, server, viewers, seconds, pause, train)
+                lesson(url, server, viewers, seconds, pause, train, actions)
             )
             lines = log.read_text().splitlines()
     faults += [line for line in lines if "Traceback" in line]

@@ -168,7 +168,7 @@ def dashboard():
         )
 
         def new_seed(seed):
-            page.get_by_role("spinbutton").press("Enter")
+            page.get_by_role("spinbutton", name="Seed").press("Enter")
             page.wait_for_function(
                 f"window.map.closest('.view').dataset.seed == {seed}"
             )
@@ -176,7 +176,7 @@ def dashboard():
         times = []
         # Each in a group of seeds that the server has not seen.
         for seed in range(10, 80, 10):
-            page.get_by_role("spinbutton").fill(str(seed))
+            page.get_by_role("spinbutton", name="Seed").fill(str(seed))
             times.append(timed(lambda: new_seed(seed))[0])  # noqa: B023
             page.get_by_text("over 6 seeds").wait_for()
         yield "new seed to draggable sweep: " + ratio(
@@ -185,7 +185,7 @@ def dashboard():
 
         for name, finished in (
             ("train", "Finished"),
-            ("attack", "The change"),
+            ("attack", "The perturbation"),
             ("audit", "whole audit"),
         ):
             page.goto(f"{url}/{name}")

@@ -1,11 +1,16 @@
+import functools
 import os
+import re
 
 import pytest
 from playwright.sync_api import expect
 
 import browsing
 
+from .pages import Runs
+
 expect.set_options(timeout=120_000)
+HERE = re.compile(r"http://(127\.0\.0\.1|localhost):|file:|blob:|data:")
 
 
 @pytest.fixture(scope="package")
@@ -18,41 +23,37 @@ def browser():
         yield browser
 
 
+@pytest.fixture(scope="package")
+def window(browser):
+    """One for each screen. Its tabs share a cache, so Streamlit's code loads once."""
+    return functools.cache(lambda name: browser.new_context(**browsing.SCREENS[name]))
+
+
 @pytest.fixture
-def page(browser, request):
+def page(window, request):
     """A tab that may raise no script error, and ask nothing of any other host.
 
     It is a projector's, unless the test names one of `browsing.SCREENS`.
     """
-    page = browser.new_page(**browsing.SCREENS[getattr(request, "param", "projector")])
+    page = window(getattr(request, "param", "projector")).new_page()
     faults = []
     page.set_default_timeout(120_000)
+    page.runs = Runs(page)
     page.on("pageerror", lambda error: faults.append(error))
-    page.route(
-        lambda url: "//127.0.0.1:" not in url and not url.startswith("file:"),
-        lambda route: (faults.append(route.request.url), route.abort()),
-    )
+    page.on("request", lambda sent: HERE.match(sent.url) or faults.append(sent.url))
     yield page
-    assert page.get_by_test_id("stException").count() == 0
+    exceptions = page.get_by_test_id("stException").all_inner_texts()
     page.close()
-    assert not faults
+    assert not exceptions and not faults
 
 
 @pytest.fixture(scope="package")
 def server(browser, tmp_path_factory):
-    home = tmp_path_factory.mktemp("empty home 家")
-    with browsing.serving(
-        [*browsing.TEACHKIT, "dashboard"],
-        home / "log",
-        cwd=home,
-        HOME=str(home),
-        TEACHKIT_DATA="",
-    ) as started:
+    log = tmp_path_factory.mktemp("dashboard") / "log"
+    command = [*browsing.QUICK_TEACHKIT, "dashboard", "--no-warm-up"]
+    with browsing.serving(command, log, HF_HUB_OFFLINE="1") as started:
         yield started
-    assert (
-        "Traceback" not in (home / "log").read_text()
-        and "mail" not in (home / "log").read_text()
-    )
+    assert "Traceback" not in log.read_text()
 
 
 @pytest.fixture

@@ -1,15 +1,64 @@
 """What a viewer does on a page."""
 
+import contextlib
 import re
+import time
 
-from playwright.sync_api import TimeoutError, expect
+from playwright.sync_api import expect
+from streamlit.proto.BackMsg_pb2 import BackMsg
+from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
+
+
+class Runs:
+    """Follows a tab's connection, to know whether its script has run to the end."""
+
+    def __init__(self, page):
+        self.asked = 0  # how many runs the tab has asked for
+        self.state = "asked"
+        page.on("domcontentloaded", lambda _: setattr(self, "state", "asked"))
+        page.on("websocket", self.listen)
+
+    def listen(self, socket):
+        if socket.url.endswith("/_stcore/stream"):
+            socket.on("framesent", lambda frame: self.sent(frame))
+            socket.on("framereceived", lambda frame: self.received(frame))
+
+    def sent(self, frame):
+        if BackMsg.FromString(frame).HasField("rerun_script"):
+            self.asked += 1
+            self.state = "asked"
+
+    def received(self, frame):
+        message = ForwardMsg.FromString(frame)
+        if message.HasField("new_session"):
+            self.state = "running"
+        elif message.HasField("script_finished") and self.state == "running":
+            cut_short = message.script_finished == message.FINISHED_EARLY_FOR_RERUN
+            self.state = "asked" if cut_short else "finished"
+
+
+def until(page, condition):
+    deadline = time.monotonic() + 240
+    while page.evaluate("new Promise((done) => setTimeout(done, 30, true))"):
+        if condition():
+            return
+        assert time.monotonic() < deadline
 
 
 def settle(page):
-    """Wait until the page's script has run to its end, and stays there."""
-    for _ in range(2):
-        page.wait_for_timeout(300)
-        expect(page.locator("[data-test-script-state=notRunning]")).to_be_attached()
+    """Wait until the page's script has run to its end, and the page shows that."""
+    until(page, lambda: page.runs.state == "finished")
+    expect(page.locator("[data-test-script-state=notRunning]")).to_be_attached()
+    expect(page.get_by_test_id("stSkeleton")).to_have_count(0)
+
+
+@contextlib.contextmanager
+def answered(page):
+    """The block makes the page's script run. Wait for the end of that run."""
+    before = page.runs.asked
+    yield
+    until(page, lambda: page.runs.asked > before)
+    settle(page)
 
 
 def alpha_slider(page):
@@ -20,24 +69,15 @@ def alpha_slider(page):
 
 
 def go_to(page, title):
-    page.get_by_role("link", name=title).click()
-    settle(page)
+    with answered(page):
+        page.get_by_role("link", name=title).click()
 
 
 def choose(page, label, option):
-    """A run of the script may redraw the menu, which closes it. So wait that out."""
-    settle(page)
-    menu = page.get_by_test_id("stSelectbox").filter(has_text=label).first
-    for last in (False, False, False, True):
-        menu.get_by_role("combobox").click()
-        try:
-            return page.get_by_role("option", name=option, exact=True).click(
-                timeout=10_000
-            )
-        except TimeoutError:
-            if last:
-                raise
-            page.keyboard.press("Escape")
+    settle(page)  # a run of the script may redraw the menu, which closes it
+    page.get_by_role("combobox", name=label).click()
+    with answered(page):
+        page.get_by_role("option", name=option, exact=True).click()
 
 
 def unfold(page, label):
@@ -47,10 +87,11 @@ def unfold(page, label):
     return box
 
 
-def upload(page, label, content):
+def upload(page, label, content, name="mine"):
     settle(page)
-    file = {"name": "mine", "mimeType": "application/octet-stream", "buffer": content}
-    unfold(page, label).locator("input[type=file]").set_input_files(file)
+    file = {"name": name, "mimeType": "application/octet-stream", "buffer": content}
+    with answered(page):
+        unfold(page, label).locator("input[type=file]").set_input_files(file)
 
 
 def download(page, name):

@@ -1,14 +1,15 @@
 """The real dashboard, started as a lecturer would start it, in Chromium."""
 
+import math
 import re
 
 import psutil
 import pytest
 from playwright.sync_api import expect
 
-from teachkit import experiments
+from teachkit import checkpoints, experiments
 
-from .pages import alpha_slider
+from .pages import alpha_slider, settle
 
 pytestmark = pytest.mark.slow
 
@@ -27,6 +28,7 @@ def picture(page):
 def open_boundaries(page, url):
     page.goto(url)
     expect(page.get_by_text("over 6 seeds")).to_be_visible()
+    settle(page)
     return page.get_by_role("slider", name="alpha")
 
 
@@ -89,7 +91,7 @@ def test_a_new_seed_keeps_alpha_and_the_training_replays(page, url):
     page.get_by_role("button", name="Replay").click()
     expect(page.get_by_text(re.compile(r"after \d+ steps")).first).to_be_visible()
     assert before != final != boundaries(page)
-    expect(page.get_by_text("can be flipped").first).to_be_visible()
+    expect(page.get_by_text("are not robust").first).to_be_visible()
     assert boundaries(page) == final
 
 
@@ -115,8 +117,11 @@ def test_theorem(page, url):
     expect(page).to_have_url(re.compile("classes=2&"))
     assert page.locator("#floor").inner_html() != before
     assert page.get_by_text("no setting").count() == 0
-    page.goto(f"{url}/theorem?classes=100&p=0")
+    page.goto(f"{url}/theorem?classes=70&p=0.005")  # both lie between two steps
     expect(page.get_by_text("the prediction is wrong")).to_be_visible()
+    expect(page.locator("output")).to_have_text(["70", "0.005"])
+    value = f"{0.995 * math.log(0.995 / 69):.4f}".replace("-", "−")
+    expect(page.locator("#value")).to_have_text(value)
 
 
 def test_attack(page, url):
@@ -127,6 +132,18 @@ def test_attack(page, url):
     expect(page.get_by_text("the model now answers")).to_be_visible()
     expect(picture(page)).not_to_have_attribute("src", before)
 
+    longest = checkpoints.load("mnist-pgd-entropy").label
+    settle(page)
+    page.get_by_role("combobox", name="Model").click()
+    option = page.get_by_role("option", name=longest)
+    expect(option).to_be_in_viewport(ratio=1)
+    assert option.evaluate(
+        "(option) => [option, ...option.querySelectorAll('*')]"
+        ".every((part) => part.scrollWidth <= Math.ceil(option.clientWidth))"
+    )
+    option.click()
+    expect(page.get_by_test_id("stText")).to_have_text(longest)
+
 
 def test_a_temperature_moves_pgd_and_not_the_audit(page, url):
     def figures():
@@ -136,7 +153,7 @@ def test_a_temperature_moves_pgd_and_not_the_audit(page, url):
     page.goto(f"{url}/audit")
     pgd, audited = figures()
     page.get_by_role("slider", name="temperature").press("Home")
-    expect(page.get_by_text("The gradient is exactly zero")).to_be_visible()
+    expect(page.get_by_text("exactly zero")).to_be_visible()
     assert figures()[0] > pgd + 20 and figures()[1] == pytest.approx(audited, abs=2)
 
 
@@ -166,7 +183,7 @@ def test_a_click_on_a_point_shows_its_boxes_and_travels_in_the_link(page, url):
     open_boundaries(page, url)
     page.locator(".map").first.locator(".point").last.click()
     expect(page.locator(".fooling.cross")).to_have_count(2)
-    expect(page.locator("#boxes")).to_contain_text("Point 60 is safe")
+    expect(page.locator("#boxes")).to_contain_text("Point 60 is robust")
     expect(page).to_have_url(re.compile("point=60"))
     true, linear, interval = (
         float(box.get_attribute("width"))

@@ -5,7 +5,9 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from .pages import Cable, choose, go_to, settle, upload
+from teachkit._support import delimited
+
+from .pages import Cable, answered, choose, go_to, settle, unfold, upload
 
 pytestmark = pytest.mark.slow
 POINTS = "mass,age,kind\n" + "".join(f"{i},{i % 7},{'ab'[i > 9]}\n" for i in range(20))
@@ -24,27 +26,27 @@ def test_back_restores_the_view_of_the_page_before(page, url):
 
 def test_a_visit_is_one_entry_in_the_history_and_keeps_its_own_settings(page, url):
     page.goto(f"{url}/attack?eps=0.3")
-    expect(page.get_by_text("The change: 0.30")).to_be_visible()
+    expect(page.get_by_text("The perturbation is 0.30")).to_be_visible()
     entries = page.evaluate("history.length")
     page.get_by_role("slider", name="ε").press("ArrowLeft")
-    expect(page.get_by_text("The change: 0.28")).to_be_visible()
+    expect(page.get_by_text("The perturbation is 0.28")).to_be_visible()
     go_to(page, "Audit")
     expect(page).to_have_url(re.compile(r"/audit\?.*eps=0.1&"))
     go_to(page, "Attack")
     page.get_by_role("slider", name="ε").press("ArrowLeft")
-    expect(page.get_by_text("The change: 0.26")).to_be_visible()
+    expect(page.get_by_text("The perturbation is 0.26")).to_be_visible()
     assert page.evaluate("history.length") == entries + 2
 
     for steps, words in (
         (-1, "after the whole audit"),
-        (-1, "The change: 0.28"),
-        (2, "The change: 0.26"),
+        (-1, "The perturbation is 0.28"),
+        (2, "The perturbation is 0.26"),
     ):
         page.evaluate(f"history.go({steps})")
         expect(page.get_by_text(words).first).to_be_visible()
         expect(page.get_by_text("no setting")).to_have_count(0)
     page.evaluate("history.go(-2)")  # from one visit to another of the same page
-    expect(page.get_by_text("The change: 0.28")).to_be_visible()
+    expect(page.get_by_text("The perturbation is 0.28")).to_be_visible()
     settle(page)  # or the link, written last, is taken for the step back
     page.go_back()
     expect(page).to_have_url("about:blank")
@@ -53,44 +55,46 @@ def test_a_visit_is_one_entry_in_the_history_and_keeps_its_own_settings(page, ur
 def test_a_page_left_at_once_is_still_one_entry_in_the_history(page, url):
     page.goto(f"{url}/attack?eps=0.3")
     entries = page.evaluate("history.length")
-    expect(page.get_by_text("The change: 0.30")).to_be_visible()
+    expect(page.get_by_text("The perturbation is 0.30")).to_be_visible()
     go_to(page, "Audit")
     expect(page).to_have_url(re.compile(r"/audit\?.*eps=0.1&"))
     assert page.evaluate("history.length") == entries + 1
 
 
-def test_an_upload_stays_until_it_is_removed(page, url):
+def test_an_upload_stays_until_it_is_removed_and_an_error_does_not(page, url):
     page.goto(url)
     upload(page, "Your points", POINTS.encode())
     expect(page).to_have_url(re.compile("dataset=uploaded"))
-    upload(page, "Your points", b"not a table")
+    upload(page, "Your points", b"not a table", name="notes.txt")
     expect(page.get_by_text("cannot be used")).to_be_visible()
+    expect(page.get_by_test_id("stMain")).to_contain_text("notes.txt: ")
+    page.get_by_text("L∞").click()
+    expect(page.get_by_text("cannot be used")).to_have_count(0)
     go_to(page, "Theorem 1")
     go_to(page, "Boundaries")
     expect(page.locator("#legend span")).to_have_text(["a", "b"])
     expect(page.get_by_text("cannot be used")).to_have_count(0)
-    page.get_by_test_id("stExpander").filter(has_text="Your points").locator(
-        "summary"
-    ).click()
-    page.get_by_role("button", name="Remove").click()
+    with answered(page):  # the bad file goes first
+        unfold(page, "Your points").get_by_role("button", name="Remove").click()
+    expect(page.locator("#legend span")).to_have_text(["a", "b"])
+    unfold(page, "Your points").get_by_role("button", name="Remove").click()
     expect(page).to_have_url(re.compile("dataset=ring"))
     expect(page.locator("#legend span")).to_have_count(0)
 
 
-def test_the_columns_of_a_wide_file_are_chosen_on_the_page(page, url):
+def test_one_chosen_column_and_the_encoding_are_used(page, url):
+    rows = [f"{i},{i % 7},{i * i},{'貓狗'[i > 9]}\n" for i in range(20)]
     page.goto(url)
     upload(
-        page,
-        "Your points",
-        POINTS.replace("\n", ",1\n").replace("kind,1", "kind,batch").encode(),
+        page, "Your points", "".join(["mass,age,cost,label\n", *rows]).encode("big5")
     )
-    expect(page.get_by_text("choose two different features")).to_be_visible()
-    choose(page, "Feature across", "age")
-    settle(page)
     choose(page, "Feature up", "mass")
-    expect(
-        page.get_by_text("Features: 'age' and 'mass'. Label: 'kind'")
-    ).to_be_visible()
+    choose(page, "Feature across", "cost")
+    expect(page.locator("#legend")).to_contain_text(re.compile("→ cost.*↑ mass"))
+    choose(page, "Feature up", "Automatic")
+    expect(page.locator("#legend")).to_contain_text("→ cost")
+    choose(page, "Encoding", delimited.ENCODINGS["big5"])
+    expect(page.locator("#legend span")).to_have_text(["狗", "貓"])
 
 
 def test_alpha_moved_offline_reaches_the_link(page, url):
@@ -100,19 +104,18 @@ def test_alpha_moved_offline_reaches_the_link(page, url):
     settle(page)
     with unplugged:
         page.get_by_role("slider", name="alpha").press("End")
-    expect(page).to_have_url(re.compile("alpha=8&"), timeout=20_000)
+    expect(page).to_have_url(re.compile("alpha=8&"))
 
 
 def test_an_audit_can_be_stopped_and_then_keeps_nobody_waiting(page, url):
     page.goto(f"{url}/audit?left=mnist-pgd&eps=0.05&samples=500")
-    expect(page.get_by_text("Auditing the left model: APGD")).to_be_visible()
-    # The header's own Stop is hidden, so there is just one.
+    expect(page.get_by_text("Auditing the left model")).to_be_visible()
+    # The header's own Stop would leave the page frozen, so it must not be there.
+    expect(page.get_by_test_id("stStatusWidget")).to_have_count(0)
     page.get_by_role("button", name="Stop").click()
     expect(page.get_by_text("The audit was stopped")).to_be_visible()
     page.get_by_role("button", name="Start again").click()
-    expect(page.get_by_text("Auditing the left model: PGD")).to_be_visible(
-        timeout=15_000
-    )
+    expect(page.get_by_text("Auditing the left model")).to_be_visible()
 
 
 @pytest.mark.parametrize(

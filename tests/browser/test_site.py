@@ -1,6 +1,7 @@
 """What `teachkit export` writes, opened from disk and from a plain web server."""
 
 import re
+import subprocess
 import sys
 from urllib.parse import urlsplit
 
@@ -18,7 +19,8 @@ SCREENS = pytest.mark.parametrize("page", browsing.SCREENS, indirect=True)
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     folder = tmp_path_factory.mktemp("host") / "our course"
-    done = teachkit("export", folder)
+    command = [*browsing.QUICK_TEACHKIT, "export", folder]
+    done = subprocess.run(command, capture_output=True, encoding="utf-8")
     assert done.returncode == 0, done.stderr
     return folder
 
@@ -37,7 +39,7 @@ def test_it_is_small_and_every_link_stays_inside(site):
 def test_a_folder_with_other_files_is_left_alone(tmp_path):
     (tmp_path / "index.html").write_text("mine")
     done = teachkit("export", tmp_path)
-    assert done.returncode == 1 and "holds other files" in done.stderr
+    assert done.returncode == 1 and "--overwrite" in done.stderr
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
 
 
@@ -67,11 +69,11 @@ def test_under_a_prefix_on_a_web_host_every_page_works_and_fits(page, site, tmp_
         page.goto(f"{url}/{site.name}/")
         for title, words in {
             "Theorem 1": "only rises",
-            "Attacks": "Boundary (answers only)",
+            "Attacks": "Boundary (decisions only)",
             "Results": "Entropy on test digits",
             "The live kit": "These need Python",
-            "Boundaries": "can be flipped",
-            "Lessons": "to present",
+            "Boundaries": "are not robust",
+            "Lessons": "7. Adversarial training",
             "7. Adversarial training": "Show the answer",
         }.items():
             page.get_by_role("link", name=title).first.click()
@@ -79,6 +81,24 @@ def test_under_a_prefix_on_a_web_host_every_page_works_and_fits(page, site, tmp_
             width = page.evaluate("document.documentElement.scrollWidth")
             assert width <= page.viewport_size["width"], title
     assert " 404 " not in (tmp_path / "log").read_text()
+
+
+@pytest.mark.parametrize(
+    ("link", "notice", "part"),
+    [
+        ("index.html?seed=3&balance=0.5", "seed = 3.*seed = 0.*balance = 0.5", None),
+        ("index.html?seed=0&balance=0.2&eps=0.20&loss=CE+-+alpha*H", "^$", None),
+        ("index.html?eps=0.123&colour=<b>", "eps = 0.12\\..*“colour”", None),
+        ("results.html?view=question", "^$", "details img >> nth=0"),
+        ("results.html?view=colour", "view = colour", None),
+        ("attack.html?attack=mim&eps=0.25", "eps = 0.2\\.$", "h2:text-is('MIM')"),
+    ],
+)
+def test_a_link_is_followed_or_the_page_says_why_not(page, site, link, notice, part):
+    page.goto(f"{site.as_uri()}/{link}")
+    expect(page.locator("#notice")).to_have_text(re.compile(notice))
+    if part:
+        expect(page.locator(part)).to_be_in_viewport()
 
 
 def test_the_results_follow_alpha_and_have_every_verdict(page, site):
@@ -96,17 +116,8 @@ def test_the_results_follow_alpha_and_have_every_verdict(page, site):
     )
 
 
-def test_a_predicts_answer_is_on_the_next_slide_and_folded_in_the_reading(page, site):
-    answer = page.get_by_text("hardly any right")
-    page.goto((site / "00_welcome-slides.html").as_uri())
-    page.keyboard.press("ArrowRight")
-    expect(page.get_by_text("of ten digits, how many")).to_be_in_viewport()
-    expect(answer).to_be_hidden()
-    page.get_by_role("button", name="Next slide").click()
-    page.reload()
-    expect(answer).to_be_in_viewport()
-    expect(page.locator("section:visible img")).to_be_in_viewport(ratio=1)
-
+def test_a_predicts_answer_is_folded(page, site):
+    answer = page.locator("details:has-text('Show the answer') p").first
     page.goto((site / "00_welcome.html").as_uri())
     expect(answer).to_be_hidden()
     page.get_by_text("Show the answer").first.click()

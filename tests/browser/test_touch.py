@@ -9,17 +9,17 @@ from playwright.sync_api import expect
 from strokes import STROKES
 from teachkit import toy
 
-from .pages import download, go_to, on_the_map, settle, stroke, upload
+from .pages import choose, download, go_to, on_the_map, settle, stroke, upload
 
 pytestmark = pytest.mark.slow
 HANDS = pytest.mark.parametrize("page", ["projector", "dark phone"], indirect=True)
 
 
-def trained(page):
+def trained(page, setting="drawn"):
     """The points in the link, once the nets have caught up with them."""
     expect(page.locator(".view.behind")).to_have_count(0)
-    expect(page.get_by_text("can be flipped").last).to_be_visible()
-    drawn = parse_qs(urlsplit(page.url).query).get("drawn")
+    expect(page.get_by_text("are not robust").last).to_be_visible()
+    drawn = parse_qs(urlsplit(page.url).query).get(setting)
     return drawn and toy.Drawing.from_text(drawn[0]).table.to_numpy()
 
 
@@ -37,17 +37,20 @@ def close(points, expected):
 
 @HANDS
 def test_points_are_added_dragged_relabelled_removed_and_undone(page, url):
-    page.goto(f"{url}/?balance=0.5")
+    page.goto(url)
+    press(page, "Draw")
+    expect(page.locator(".map").last.locator(".point")).to_have_count(2)
     assert trained(page) is None
-    ring = page.locator(".region").last.get_attribute("d")
-    press(page, "Clear")
+    at_first = page.locator(".region").last.get_attribute("d")
     press(page, "Add to class 2")
     touch(page, (0, 0.8))
     assert close(trained(page), [(-0.5, 0, 0), (0.5, 0, 1), (0, 0.8, 2)])
     expect(page.locator(".map").last.locator(".region")).to_have_count(3)
 
     # Three edits in a row, with no wait between them.
+    press(page, "Move")
     touch(page, (0.5, 0), (0.7, -0.3), (1, -0.6))
+    press(page, "Add to class 2")
     touch(page, (-0.5, 0))
     press(page, "Erase")
     touch(page, (0, 0.8))
@@ -59,35 +62,87 @@ def test_points_are_added_dragged_relabelled_removed_and_undone(page, url):
     press(page, "Undo")
     press(page, "Undo")
     assert close(trained(page), [(-0.5, 0, 0), (1, -0.6, 1), (0, 0.8, 2)])
+    press(page, "Clear")
+    assert close(trained(page), [(-0.5, 0, 0), (0.5, 0, 1)])
     for _ in range(3):
         press(page, "Undo")
-    assert trained(page) is None and "dataset=ring" in page.url
-    assert page.locator(".region").last.get_attribute("d") == ring
+    assert trained(page) is None
+    assert page.locator(".region").last.get_attribute("d") == at_first
     expect(page.get_by_role("button", name="Undo")).to_be_disabled()
 
 
-def test_drawn_points_come_back_from_the_link_another_page_and_their_file(page, url):
-    def view():
-        expect(page.get_by_text(re.compile("none is unseen.*6 seeds"))).to_be_visible()
-        return page.locator(".map").last.inner_html()
+def view(page):
+    expect(page.locator(".view.behind")).to_have_count(0)
+    expect(page.get_by_text("are not robust").last).to_be_visible()
+    return page.locator(".map").last.inner_html()
 
-    page.goto(f"{url}/?dataset=moons")
+
+def test_drawn_points_come_back_from_the_link_another_page_and_their_file(page, url):
+    page.goto(f"{url}/?drawn=-35_120_0.44_-8_1&width=4")
     trained(page)
-    x, y = toy.make_data("moons")[0][0].tolist()
-    touch(page, (x, y), (0, 1), (-1.4, 1.1))
-    points = trained(page)
-    assert len(points) == 60 and abs(points - (-1.4, 1.1, 0)).sum(1).min() < 0.04
-    drawn = view()
+    touch(page, (0.44, -0.08), (0, 0.5), (1.4, -1.1))
+    assert close(trained(page), [(-0.35, 1.2, 0), (1.4, -1.1, 1)])
+    expect(page.get_by_text("share of your training points")).to_be_visible()
+    drawn = view(page)
     file = download(page, "points.csv")
 
     go_to(page, "Theorem 1")
     go_to(page, "Boundaries")
-    assert view() == drawn
+    assert view(page) == drawn
     page.reload()
-    assert view() == drawn
-    page.goto(url)
+    assert view(page) == drawn
+    press(page, "Clear")
     upload(page, "Your points", file)
-    assert view() == drawn and (trained(page) == points).all()
+    assert view(page) == drawn
+    assert close(trained(page), [(-0.5, 0, 0), (0.5, 0, 1)])  # the drawing is not lost
+
+
+def test_moving_a_point_of_a_data_set_loses_neither_the_drawing_nor_the_edit(page, url):
+    def accuracy():
+        return float(
+            re.search(r"([\d.]+)%", page.locator(".count").last.inner_text())[1]
+        )
+
+    page.goto(f"{url}/?drawn=-35_120_0.44_-8_1&dataset=ring")
+    ring = view(page)
+    before = accuracy()
+    x, y = toy.make_data("ring")[0][-1].tolist()
+    touch(page, (x, y), (1.06 * x, 1.06 * y), (1.1 * x, 1.1 * y))
+    assert len(trained(page, "edited")) == 60 and "dataset=ring" in page.url
+    assert close(trained(page), [(-0.35, 1.2, 0), (0.44, -0.08, 1)])
+    # It is still measured on the unseen points.
+    expect(page.get_by_text("share of unseen points")).to_be_visible()
+    assert accuracy() == pytest.approx(before, abs=3)
+    edited = view(page)
+
+    choose(page, "Data set", "Drawn points")
+    expect(page.locator(".map").last.locator(".point")).to_have_count(2)
+    choose(page, "Data set", toy.DATASETS["ring"].title)
+    assert view(page) == edited != ring
+    page.reload()
+    assert view(page) == edited
+    press(page, "Reset")
+    assert trained(page, "edited") is None and view(page) == ring
+
+
+@pytest.mark.parametrize("page", ["phone"], indirect=True)
+def test_a_swipe_scrolls_and_changes_no_point_and_the_corners_are_on_the_map(page, url):
+    page.goto(f"{url}/?drawn=-150_120_0.150_-120_1.0_0_1&width=4")
+    points = trained(page)
+    box = page.locator(".map").last.bounding_box()
+    for corner in ((-1.5, 1.2), (1.5, -1.2)):
+        x, y = on_the_map(page, *corner)
+        assert 0 < x - box["x"] < box["width"] and 0 < y - box["y"] < box["height"]
+
+    scrolled = "document.querySelector('[data-testid=stMain]').scrollTop"
+    for tool, start in (("Inspect", (0, 0)), ("Add to class 0", (0.7, 0))):
+        press(page, tool)
+        page.evaluate(f"{scrolled} = 0")
+        x, y = on_the_map(page, *start)
+        stroke(page, [(x, y - up) for up in range(0, 60, 6)])
+        page.wait_for_function(f"{scrolled} > 0")
+        expect(page.get_by_role("button", name="Undo")).to_be_disabled()
+    assert (trained(page) == points).all()
 
 
 def draw(page, digit):
@@ -104,7 +159,7 @@ def test_a_drawn_digit_is_classified_on_release_and_attacked(page, url):
     settle(page)
     for digit in (4, 3):
         draw(page, digit)
-        expect(page.get_by_text(f"Your digit counts as a {digit}")).to_be_visible()
+        expect(page.get_by_text(f"true class is set to {digit}")).to_be_visible()
         expect(page.get_by_text("the model now answers")).to_be_visible()
         press(page, "Clear")
         expect(page.get_by_text("the model now answers")).to_have_count(0)
@@ -119,8 +174,8 @@ def test_the_pad_keeps_its_digit_over_a_visit_to_another_page(page, url):
     expect(page.locator("#pad")).to_be_visible()
     settle(page)
     draw(page, 2)
-    expect(page.get_by_text("Your digit counts as a 2")).to_be_visible()
+    expect(page.get_by_text("true class is set to 2")).to_be_visible()
     go_to(page, "Theorem 1")
     page.go_back()
-    expect(page.get_by_text("Your digit counts as a 2")).to_be_visible()
+    expect(page.get_by_text("true class is set to 2")).to_be_visible()
     expect(page.locator("#pad polyline")).to_have_count(1)

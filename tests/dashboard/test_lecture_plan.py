@@ -7,22 +7,18 @@ from urllib.parse import parse_qsl, urlsplit
 
 import nbformat
 import pytest
-from nbclient import NotebookClient
 
 from helpers import real_study
 from server import frames
 from teachkit import toy
 from teachkit._support import handouts
 
-from .visiting import link, run, visit, words
+from .visiting import link, run, sent_to_the_browser, visit, words
 
 pytestmark = pytest.mark.slow
 GUIDE = (Path(__file__).parents[2] / "docs" / "teaching.md").read_text(encoding="utf-8")
 PLAN = GUIDE.split("## One lecture")[1].split("\n## ")[0]
 LINKS = dict(re.findall(r"\[([^]]+)\]\((http[^)]+)\)", PLAN))
-JUMPS = re.findall(
-    r'(\w+\.ipynb)\): run its first code cell, then go to "([^"]+)"', PLAN
-)
 
 
 def follow(title):
@@ -32,12 +28,8 @@ def follow(title):
     return app
 
 
-def sent_to_the_browser(app):
-    return json.loads(app.get("bidi_component")[-1].proto.json)
-
-
-def test_every_link_and_jump_of_the_plan_is_followed_here():
-    assert len(LINKS) == 7 and len(JUMPS) == 2
+def test_every_link_of_the_plan_is_followed_here():
+    assert len(LINKS) == 7
 
 
 def test_the_bonus_gains_on_the_scarce_ring_and_not_on_the_balanced_one():
@@ -71,7 +63,7 @@ def test_neither_vote_has_its_answer_on_the_screen(tmp_path):
 def test_the_two_audits_show_masking_and_then_real_robustness():
     def audited(title):
         found = re.findall(
-            r"\*\*(\d+)%\*\* after PGD, \*\*(\d+)%", words(follow(title))
+            r"\*\*(\d+)%\*\* after PGD, and \*\*(\d+)%", words(follow(title))
         )
         return [(int(pgd), int(audit)) for pgd, audit in found]
 
@@ -79,24 +71,6 @@ def test_the_two_audits_show_masking_and_then_real_robustness():
     assert pgd > audit + 20
     (_, entropy), (_, robust) = audited("The entropy model beside a PGD-trained one")
     assert entropy == 0 and robust > 60
-
-
-@pytest.mark.parametrize(("name", "heading"), JUMPS)
-def test_a_jump_into_a_lesson_runs(tmp_path, name, heading):
-    handouts.copy_notebooks(tmp_path, solutions=False)
-    notebook = nbformat.read(tmp_path / name, as_version=4)
-    cells = notebook.cells
-    sources = [cell.source for cell in notebook.cells]
-    start, end = (
-        next(index for index, source in enumerate(sources) if f"## {words}" in source)
-        for words in (heading, "Exercises")
-    )
-    notebook.cells = [
-        next(c for c in cells if c.cell_type == "code"),
-        *cells[start:end],
-    ]
-    NotebookClient(notebook).execute()
-    assert sum(bool(cell.get("outputs")) for cell in notebook.cells) >= 2
 
 
 def test_the_homework_on_text_is_not_solved_by_the_pages_example():

@@ -1,5 +1,9 @@
 """The pages, with no browser."""
 
+import contextlib
+import copy
+import functools
+import json
 import math
 import re
 import sys
@@ -9,7 +13,8 @@ import pytest
 import streamlit as st
 import torch
 
-from server import frames, queueing, uploads
+from helpers import real_imagenet
+from server import frames, plane_files, queueing, shared, sweeps, uploads
 from teachkit import (
     attacks,
     checkpoints,
@@ -21,12 +26,29 @@ from teachkit import (
 )
 from test_released import RELEASED
 
-from .visiting import link, run, visit, words
+from .visiting import link, run, sent_to_the_browser, visit, words
 
 pytestmark = pytest.mark.slow
 
 
-def test_a_link_sets_every_control_and_is_written_back():
+@functools.cache
+def a_trial(trial=toy.trial):
+    return trial(toy.Setup(width=2))
+
+
+@pytest.fixture(autouse=True)
+def no_made_up_sweep_is_kept(monkeypatch):
+    monkeypatch.setattr("server.sweeps.KEPT", queueing.SharedCache(100))
+    monkeypatch.setattr("server.sweeps.SPREADS", queueing.SharedCache(100))
+
+
+@pytest.fixture
+def one_sweep(monkeypatch):
+    """Boundaries shows the same nets whatever is chosen, and so trains none."""
+    monkeypatch.setattr(toy, "trial", lambda *_, **__: a_trial())
+
+
+def test_a_link_sets_every_control_and_is_written_back(one_sweep):
     asked = {
         "alpha": "4",
         "eps": "0.2",
@@ -58,7 +80,7 @@ def test_a_released_page_has_its_url_parameters(page, monkeypatch):
     assert set(RELEASED["pages"][page].split()) <= set(tables[0])
 
 
-def test_a_bad_link_gets_defaults_or_limits_with_a_notice():
+def test_a_bad_link_gets_defaults_or_limits_with_a_notice(one_sweep):
     app = visit(
         "boundaries",
         alpha="nan",
@@ -81,9 +103,9 @@ def test_a_bad_link_gets_defaults_or_limits_with_a_notice():
 
 def test_the_chosen_seed_trains_first_and_eps_and_the_norm_train_nothing(monkeypatch):
     trained = []
-    trial = toy.trial(toy.Setup(width=2))
+    trial = a_trial()
     monkeypatch.setattr(
-        toy, "trial", lambda setup, own: trained.append(setup.seed) or trial
+        toy, "trial", lambda setup, own, **_: trained.append(setup.seed) or trial
     )
     app = visit("boundaries", seed=903)
     assert trained == [903, 900, 901, 902, 904, 905]
@@ -92,25 +114,85 @@ def test_the_chosen_seed_trains_first_and_eps_and_the_norm_train_nothing(monkeyp
     assert len(trained) == 6
 
 
-@pytest.mark.parametrize(
-    ("asked", "setting", "value", "follower", "expected"),
-    [
-        (
-            {"page": "boundaries", "dataset": "moons", "balance": 0.2},
-            "dataset",
-            "balanced",
-            "balance",
-            "1",
-        ),
-    ],
-)
-def test_a_setting_from_a_link_follows_the_one_that_it_depends_on(
-    monkeypatch, asked, setting, value, follower, expected
+def test_a_setting_from_a_link_follows_the_one_that_it_depends_on(one_sweep):
+    menu = visit("boundaries", dataset="moons", balance=0.2).selectbox(
+        "boundaries.dataset"
+    )
+    assert link(run(menu.set_value("balanced")))["balance"] == "1"
+
+
+def test_a_number_between_two_steps_of_a_slider_is_shown_as_given():
+    app = visit("attack", attack="mim", eps=0.25)
+    assert "0.25 in L∞" in words(app) and not app.warning
+    run(app.select_slider("attack.eps").set_value(0.26))
+    assert "0.25 in L∞" in words(run(app.select_slider("attack.eps").set_value(0.25)))
+
+
+def test_so_it_is_for_the_sliders_in_the_browser(monkeypatch):
+    monkeypatch.setattr("server.sweeps.GROUP", 1)
+    app = visit("boundaries", alpha=0.33, eps=0.125, width=5)
+    sent = json.loads(sent_to_the_browser(app)["sweep"])
+    shown = sent["robust"][sent["epsilons"].index(0.125)][sent["alphas"].index(0.33)]
+    trial = toy.trial(toy.Setup(width=5), alphas=[0.33])
+    assert shown == pytest.approx(trial.robust_accuracy(0.125)[0], abs=0.003)
+    assert not app.warning
+
+
+def test_the_count_on_the_page_is_that_of_its_table_also_with_many_points():
+    x, y = toy.make_data("moons", count=600, noise=0.2)
+    rows = [f"{a},{b},{c}" for (a, b), c in zip(x.tolist(), y.tolist(), strict=True)]
+    own = toy.load_points("\n".join(["a,b,label", *rows]).encode())
+    job = sweeps.Job(toy.Setup(width=4), own=own, alphas=(0.0, 1.0))
+    trial = job.trial()
+    files = plane_files.PlaneFiles(job, trial, {}, 1.0, 0.12, "l2")
+    training = files.points().query("part == 'training'")
+    count = (training.iloc[:, -1] <= 0.12).sum()
+    sent = frames.sweep_frames(trial, "l2")
+    assert sent["frames"][1]["notRobust"][frames.EPSILONS.index(0.12)] == count > 0
+    assert sent["trainingPoints"] == len(training) > len(sent["points"])
+    assert f"{count} of {len(training)} " in files.figure().axes[1].get_xlabel()
+
+
+def test_the_gpu_is_used_only_in_the_training_turn_and_never_waited_for(
+    monkeypatch, lenet
 ):
-    trial = toy.trial(toy.Setup(width=2))
-    monkeypatch.setattr(toy, "trial", lambda setup, own: trial)
-    menu = visit(**asked, seed=990).selectbox(f"{asked['page']}.{setting}")
-    assert link(run(menu.set_value(value)))[follower] == expected
+    def device(model):
+        return next(model.parameters()).device.type
+
+    monkeypatch.setattr(shared.devices, "pick_device", lambda _: torch.device("meta"))
+    with shared.on_the_gpu_if_free(lenet) as first:
+        assert device(first) == "meta" and queueing.TRAINING.running is not None
+        with shared.on_the_gpu_if_free(lenet) as second:
+            assert second is lenet and device(lenet) == "cpu"
+    assert queueing.TRAINING.running is None and not queueing.TRAINING.wanted
+    with queueing.TRAINING.turn(None), shared.on_the_gpu_if_free(lenet) as third:
+        assert third is lenet
+
+
+@pytest.mark.parametrize(
+    "asked",
+    [
+        {"page": "attack", "attack": "fgsm", "example": 61},
+        {"page": "audit", "eps": 2.9, "samples": 21},
+        {"page": "attack", "subject": "photograph", "levels": 0},
+    ],
+    ids=["digit", "audit", "photograph"],
+)
+def test_a_page_works_on_the_gpus_copy_of_its_model(monkeypatch, asked):
+    calls = []
+
+    @contextlib.contextmanager
+    def watched(model):
+        twin = copy.deepcopy(model)
+        twin.register_forward_pre_hook(lambda *_: calls.append(1))
+        yield twin
+
+    if "subject" in asked:
+        real_imagenet()
+        monkeypatch.setattr("teachkit.demonstrations.PHOTOGRAPH_STEPS", 1)
+    monkeypatch.setattr(shared, "on_the_gpu_if_free", watched)
+    visit(**asked)
+    assert calls
 
 
 def test_the_browser_is_sent_what_the_library_measures():
@@ -146,7 +228,7 @@ def test_the_theorems_frames_are_the_closed_forms():
     ],
 )
 def test_a_link_with_drawn_points_opens_them_or_says_that_it_cannot(
-    drawn, dataset, notice
+    one_sweep, drawn, dataset, notice
 ):
     app = visit("boundaries", drawn=drawn, width=2)
     assert link(run(app))["dataset"] == dataset and bool(app.warning) == notice
@@ -186,7 +268,7 @@ def test_each_attack_fools_the_plain_model(attack):
 
 @pytest.mark.parametrize("digit", [2, 4, 7])
 def test_what_cw_finds_still_fools_once_saved(digit):
-    assert "saved picture fools it too" in words(
+    assert "also for the saved picture" in words(
         visit("attack", attack="cw", digit=digit)
     )
 
@@ -196,7 +278,7 @@ def test_what_cw_finds_still_fools_once_saved(digit):
     [
         ({"attack": "noise", "eps": 0}, "Not fooled"),
         ({"attack": "boundary", "target": 2}, "answers 2"),
-        ({"attack": "jsma", "target": 7}, "already a 7"),
+        ({"attack": "jsma", "target": 7}, "7 is this digit's true class"),
         ({"model": "mnist-pgd", "norm": "l2", "eps": 0.5}, "Not fooled"),
     ],
 )
@@ -239,7 +321,7 @@ def test_the_page_says_when_rounding_undoes_an_attack(monkeypatch):
     app = visit("attack", example=1, attack="noise")
     app.session_state["checkpoint/kept"] = uploads.Kept("mine", "its hash", model)
     run(app).selectbox("attack.model").set_value("uploaded")
-    assert "rounding undid it" in words(
+    assert "But saving rounds the pixels" in words(
         run(app.selectbox("attack.attack").set_value("pgd"))
     )
 
@@ -264,28 +346,28 @@ def test_text_on_the_stand_in_says_so_and_shows_each_defence(cache, monkeypatch)
     [("CE - ![x](y)", "not arithmetic"), ("log(-CE)", "diverged at α = 0")],
 )
 def test_a_bad_loss_is_named_and_the_usual_one_is_shown(monkeypatch, loss, cause):
-    trial = toy.trial(toy.Setup(width=2))
+    trial = a_trial()
 
-    def short(setup, own, **options):
-        toy.sweep(trial.x, trial.y, steps=2, **options)
+    def short(setup, own, loss=None, **_):
+        toy.sweep(trial.x, trial.y, steps=2, loss=loss)
         return trial
 
     monkeypatch.setattr(toy, "trial", short)
     app = visit("boundaries", loss=loss, seed=960)
-    assert cause in app.text[0].value and "still CE − α·H" in words(app)
+    assert cause in app.text[0].value and "shows CE − α·H" in words(app)
     assert "![x]" not in words(app) and link(run(app))["loss"] == loss
 
 
 def test_a_defence_in_front_of_the_left_model_beats_pgd_and_not_the_audit():
     app = visit("audit", defence="bit_depth", eps=0.3, samples=20)
-    left = re.search(r"(\d+)%\*\* after PGD, \*\*(\d+)%", words(app))
+    left = re.search(r"(\d+)%\*\* after PGD, and \*\*(\d+)%", words(app))
     assert int(left[1]) > 80 and int(left[2]) == 0
 
 
 def test_the_audit_page_proves_what_it_can_and_says_what_it_cannot():
     assert "somewhere in the grey" in words(visit("audit"))
     app = visit("audit", defence="sharp", eps=0.3, samples=20, right="mnist-ce")
-    assert "left model has no proof" in words(app)
+    assert "left model has no certificate" in words(app)
 
 
 def test_a_photograph_without_the_extra_says_what_to_install(monkeypatch):

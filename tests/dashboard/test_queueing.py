@@ -1,3 +1,4 @@
+import math
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -5,6 +6,7 @@ from unittest.mock import Mock
 
 import pytest
 
+import browsing
 from benchmarks import classroom
 from server import queueing
 
@@ -86,7 +88,7 @@ def test_a_queue_counts_distinct_urgent_jobs_and_not_viewers():
 @pytest.mark.slow
 def test_a_small_room_gets_its_own_pictures_and_shares_its_sweeps():
     times, faults, _, sweeps = classroom.load(
-        viewers=5, seconds=10, pause=1, train=False
+        viewers=5, seconds=math.inf, pause=0, actions=6, before=browsing.SMALL_SWEEPS
     )
     assert len(times["opening"]) == 5 and times["light"] and not faults
     assert len(sweeps) == len(set(sweeps)) > 1

@@ -1,5 +1,7 @@
 """A viewer of the pages, with no browser."""
 
+import json
+
 from streamlit.testing.v1 import AppTest
 
 from teachkit._support import paths
@@ -32,3 +34,7 @@ def link(app):
         name: value[0] if isinstance(value, list) else value
         for name, value in app.query_params.items()
     }
+
+
+def sent_to_the_browser(app):
+    return json.loads(app.get("bidi_component")[-1].proto.json)
