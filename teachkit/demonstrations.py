@@ -9,7 +9,6 @@ from torch import Tensor, nn
 
 from teachkit import attacks, checkpoints, datasets, metrics, pictures, text
 
-NEAREST = ("cw", "boundary")  # these end so near the boundary that rounding undoes them
 QUICK: dict[str, dict[str, Any]] = {  # settings that answer within a second or two
     "apgd": {"loss": "margin"},
     "square": {"steps": 2000},
@@ -72,6 +71,7 @@ def attack_digit(
     target: int | None,
 ) -> AttackedDigit:
     """`attack` names a function of `attacks`. If the model is wrong, none is run."""
+    image = (255 * image).round() / 255  # CW then keeps to the levels of a PNG file
     x = image[None]
     y = torch.tensor([label])
     if answer(model, image) == label:
@@ -83,11 +83,7 @@ def attack_digit(
 
     steps = result.adversarial if result.path is None else result.path[:, 0]
     starts_at_x = len(steps) > 1 and steps[0].equal(image)
-    path = steps.clone() if starts_at_x else torch.cat([x, steps])
-    if attack in NEAREST and result.success.all() and result.distance.any():
-        path[-1] = attacks.rounded(
-            model, x, y, result.adversarial, target=target
-        ).adversarial[0]
+    path = steps if starts_at_x else torch.cat([x, steps])
 
     along = metrics.evaluate(model, path, y.expand(len(path)))
     png = pictures.to_png(path[-1], label)

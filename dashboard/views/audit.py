@@ -8,7 +8,7 @@ import streamlit as st
 from server import exports, queueing, shared, uploads
 from server.settings import Setting, controls, steps
 from teachkit import audit, certify, defences, experiments, models, plots
-from teachkit.experiments.statistics import tables
+from teachkit.experiments import tables
 
 SETTINGS = {
     "left": shared.model_menu("Left model", "mnist-ce"),

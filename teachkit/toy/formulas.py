@@ -14,7 +14,7 @@ from torch import Tensor
 
 from teachkit import losses
 from teachkit._support.logits import log_probabilities, true_class
-from teachkit.toy._slopes import Loss
+from teachkit.toy.sweeps import Loss
 
 LONGEST = 120  # characters
 DEEPEST = 12  # operations inside one another

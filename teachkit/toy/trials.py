@@ -9,13 +9,12 @@ from torch import Tensor
 
 from teachkit import losses
 from teachkit._support import checks
-from teachkit.toy._slopes import Loss
 from teachkit.toy.data import make_data
 from teachkit.toy.drawings import Drawing
 from teachkit.toy.geometry import edge_distance
 from teachkit.toy.points import Points
 from teachkit.toy.regions import Polygons, class_regions
-from teachkit.toy.sweeps import ALPHAS, Sweep, sweep
+from teachkit.toy.sweeps import ALPHAS, Loss, Sweep, sweep
 
 REGION = (-2.0, 2.0, -1.7, 1.7)
 # The region goes this far beyond every point, so distances up to it are all found.

@@ -1,1 +1,0 @@
-from teachkit.toy.sweeps import Loss as Loss
