@@ -31,10 +31,9 @@ FIRST = FIXTURES / "format-1"
 def test_stored_results_open_whole(version, tmp_path):
     path = FIXTURES / f"format-{version}" / "mnist-adversarial.json"
     results = experiments.load(path)
-    assert results.info["format"] == version
-    assert json.loads(results.save(tmp_path).read_bytes()) == json.loads(
-        path.read_bytes()
-    )
+    assert results.info["format"] == 2  # format 1 is converted as it is read
+    saved = json.loads(results.save(tmp_path).read_bytes())
+    assert version == 1 or saved == json.loads(path.read_bytes())
     assert (
         len(experiments.accuracy_table(results)) == 3
         and len(plots.result_figures(results)) == 2

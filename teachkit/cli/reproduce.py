@@ -11,23 +11,34 @@ from teachkit.cli.options import Device, Overwrite
 
 def reproduce(
     name: Annotated[
-        str | None, Argument(help="Leave it out to list the experiments.")
+        str | None, Argument(help="The experiment. Leave it out to list them all.")
     ] = None,
     scale: Annotated[
-        str, Option(help="quick (seconds), laptop (what ships) or paper (for a GPU).")
+        str,
+        Option(
+            help="quick takes seconds, laptop repeats the shipped results, and paper "
+            "needs a GPU."
+        ),
     ] = "quick",
     jobs: Annotated[
-        int | None, Option(min=1, help="[default: one a core, or one on a GPU]")
+        int | None,
+        Option(
+            min=1,
+            help="Processes to run at once. [default: one for each core, or one on "
+            "a GPU]",
+        ),
     ] = None,
     device: Device = "auto",
     out: Annotated[
         Path | None,
-        Option(help="For JSON, CSV and figures. [default: in the cache folder]"),
+        Option(help="The folder for results and figures. [default: in the cache]"),
     ] = None,
     overwrite: Overwrite = False,
     work: Annotated[
         Path | None,
-        Option(help="For models and finished steps. [default: in the cache folder]"),
+        Option(
+            help="The folder for models and finished steps. [default: in the cache]"
+        ),
     ] = None,
     scheduler: Annotated[
         str | None, Option(help="A Dask scheduler's address. Its workers do the work.")
@@ -35,7 +46,7 @@ def reproduce(
 ) -> None:
     """Rerun one of the sources' experiments.
 
-    If it is interrupted, the same command goes on from there.
+    If it is interrupted, the same command continues from where it stopped.
     """
     from teachkit import experiments, plots
     from teachkit.experiments.sources import description
@@ -45,7 +56,7 @@ def reproduce(
         for key in experiments.EXPERIMENTS:
             print(f"{key:{width}}  {description(key)}")
         return
-    overwrite = overwrite or out is None  # there, only this command's own results lie
+    overwrite = overwrite or out is None  # what is in the cache can be made again
     out = out or paths.cache() / "results" / scale
     experiments.check(name, scale)
     paths.check_writable(out / f"{name}.json", overwrite=overwrite)
