@@ -23,7 +23,7 @@ METHODS = {
     "exact": "the exact method",
 }
 # A batch has about so many values, over all the steps of the net.
-VALUES_AT_ONCE = {"interval": 2**20, "linear": 2**15, "exact": 2**15}
+VALUES_AT_ONCE = {"interval": 2**19, "linear": 2**15, "exact": 2**15}
 
 
 @dataclass(frozen=True, repr=False)

@@ -88,6 +88,8 @@ def relax(step: Step, box: Box) -> Relaxation:
 
 def relax_affine(step: Affine, box: Box) -> Relaxation:
     """rows·(W·z + b ± error) ≥ (rows·W)·z + rows·b − |rows|·error"""
+    if step.rounding is None and not step.bias.any():  # it only moves values
+        return lambda rows: (step.backward(rows), 0.0)
     error = step.error(*box)
 
     def relaxation(rows: Tensor) -> tuple[Tensor, Tensor]:

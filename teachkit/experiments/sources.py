@@ -15,10 +15,10 @@ from teachkit.experiments.papers import (
     madry,
     madry_claims,
     mou,
+    proofs,
     wong,
     zhang,
 )
-from teachkit.experiments.proofs import jobs as proofs
 from teachkit.experiments.runner import results, runner
 from teachkit.experiments.runner.cluster import Cluster
 from teachkit.experiments.runner.jobs import SCALES, Job

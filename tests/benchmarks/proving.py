@@ -4,14 +4,17 @@ import torch
 from torch import nn
 
 from benchmarks.against_peers import problem
-from benchmarks.timing import peak_gigabytes, race, ratio
+from benchmarks.timing import peak_gigabytes, race, ratio, timed
+from certify.own_nets import NETS
 from teachkit import certify
+from teachkit.certify.operations import steps_of
+from teachkit.certify.tracing import graph_of
 
 
 @torch.no_grad()
 def intervals():
     for name in ("mnist-ce", "mnist-certified"):
-        yield f"{name}: {in_forward_passes(*problem(name, 1000)):.2f} (target 3)"
+        yield f"{name}: {in_forward_passes(*problem(name, 1000))}"
 
 
 def in_forward_passes(model, x, y):
@@ -22,7 +25,7 @@ def in_forward_passes(model, x, y):
         lambda: [model(part) for part in x.split(125)],
         turns=15,
     )
-    return ours / min(whole, parts)
+    return f"{ours:.3g} s, or {ours / min(whole, parts):.2f} forward passes (target 3)"
 
 
 def dense_problem():
@@ -63,4 +66,34 @@ certify.certify(model, data.x_test[:50], data.y_test[:50], eps=0.02)
     yield f"LeNet, a new process: {peak:.2f} GB at the peak (target under 1)"
 
 
-BENCHMARKS = (intervals, linear_bounds)
+@torch.no_grad()
+def tracing():
+    def trace(model, x):
+        return timed(lambda: steps_of(graph_of(model, x), x.double()))[0]
+
+    seconds = {
+        make.__name__: trace(make(), torch.rand(2, *shape))
+        for make, shape in NETS.items()
+    }
+    slowest = max(seconds, key=seconds.get)
+    yield (
+        f"{len(seconds)} nets; the slowest is {slowest}, in {seconds[slowest]:.2f} s "
+        "(target under 1)"
+    )
+
+
+def proof_memory():
+    script = """
+import torch
+from teachkit import certify, checkpoints
+x = torch.rand({0}, 1, 28, 28)
+model = checkpoints.load("mnist-certified").model
+certify.certify(model, x, [0] * {0}, eps=0.3, method="interval")
+"""
+    for count in (1000, 20_000):
+        images = count * 784 * 4 / 1e9
+        peak = peak_gigabytes(script.format(count)) - images
+        yield f"{count:,} images: {peak:.2f} GB at the peak, besides the images"
+
+
+BENCHMARKS = (intervals, linear_bounds, tracing, proof_memory)
