@@ -80,6 +80,14 @@ def test_gaps_and_words_are_left_out_and_named_for_a_file_and_a_frame(tmp_path):
             assert part in data.reading
 
 
+def test_titles_comments_and_group_headings_are_passed_over():
+    above = "Survey\n# made by a, b, c, d, e, f, g\nsizes,,,other,\n"
+    frame = NOISE.assign(f2=0.5, f3=1.5, kind=SORTED)
+    sheet = delimited.read((above + 2 * frame.to_csv(index=False)).encode())
+    assert sheet.names == list(frame) and len(sheet.rows) == 120
+    assert "headings from line 4" in sheet.reading
+
+
 def test_labels_sort_as_people_sort_them():
     names = ["-2", "-1", "0.25", "0.5", "1", "2", "10", "a", "Class 2", "class 10"]
     assert splits.sorted_names(names[::-1]) == names

@@ -27,6 +27,7 @@ ENCODINGS = {  # by preference
     "cp1251": "cp1251 (Cyrillic)",
 }
 GAPS = {"", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-", "."}
+GAPS |= {"#div/0!", "#value!", "#num!", "#ref!"}  # a spreadsheet's errors
 LABEL_HEADINGS = ("label", "labels", "class", "target", "outcome", "species")
 TEXT_HEADINGS = ("text", "texts", "message", "messages", "msg", "sms", "body", "v2")
 MAX_MEGABYTES = 20
@@ -71,14 +72,12 @@ def read(
     delimiter = _delimiter(text)
     rows = _rows(text, delimiter)
     width = _usual_width(rows.values())[0]
-    if not 2 <= width <= MAX_COLUMNS or len(rows) > MAX_ROWS:
+    if not 2 <= width <= MAX_COLUMNS:
         raise ValueError(
-            f"it may have {MAX_ROWS:,} rows, and most rows need 2 to {MAX_COLUMNS:,} "
-            "cells, separated by commas, semicolons, tabs or spaces"
+            f"the file needs rows of 2 to {MAX_COLUMNS:,} cells, separated by commas, "
+            "semicolons, tabs or spaces"
         )
-    start = next(
-        line for line, row in rows.items() if not _is_title(row, width, labels)
-    )
+    start = next((n for n in rows if not _is_title(rows[n], width, labels)), min(rows))
     rows = {line: row for line, row in rows.items() if line >= start}
 
     first = [cell.strip().removeprefix("# ") for cell in rows[start]]
@@ -90,6 +89,8 @@ def read(
         header = _is_header(first, list(rows.values())[1:SAMPLE], labels)
     if header:  # files that were joined repeat it
         rows = {line: row for line, row in rows.items() if row != rows[start]}
+    if not rows:
+        raise ValueError("the file has headings, but no rows of data")
     reading = (
         f"Read as {ENCODINGS.get(encoding, encoding)}, split at "
         f"{DELIMITERS[delimiter]}, with {'headings' if header else 'data'} from line "
@@ -115,11 +116,11 @@ def listed(names: Collection[str], most: int = 10) -> str:
 def _decoded(content: bytes, encoding: str | None) -> tuple[str, str]:
     allowed = [encoding] if encoding else list(ENCODINGS)
     found = charset_normalizer.from_bytes(content, cp_isolation=allowed, threshold=9)
-    best = min(  # the library's own ranking misreads short files
-        found,
-        key=lambda each: (each.encoding != "utf_8", round(each.chaos, 2)),
-        default=None,
-    )
+    # Valid UTF-8 wins. Of readings that are about equally tidy, the commoner one does.
+    tidy = min((each.chaos for each in found), default=0) + 0.02
+    good = [each for each in found if each.encoding == "utf_8" or each.chaos <= tidy]
+    rank = {name: place for place, name in enumerate(ENCODINGS)}
+    best = min(good, key=lambda each: rank.get(each.encoding, 0), default=None)
     if best is None or "\0" in str(best):
         raise ValueError(
             f"the file is not text in {encoding or 'a known encoding'}. From a "
@@ -161,12 +162,12 @@ def _rows(text: str, delimiter: str) -> Rows:
 
 def _split(text: str, delimiter: str, quoted: bool) -> Rows:
     """Without empty rows, empty columns, or empty cells at a row's end."""
+    tight = re.search(rf"^[^{delimiter}\n]*+{delimiter}\S", text, re.MULTILINE)
     reader = csv.reader(
         io.StringIO(text, newline=None),
         delimiter=delimiter,
         quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
-        skipinitialspace=delimiter == " "
-        or text.count(delimiter + " ") > 0.9 * text.count(delimiter),
+        skipinitialspace=delimiter == " " or not tight,
         strict=True,
     )
     rows = {}
@@ -177,7 +178,7 @@ def _split(text: str, delimiter: str, quoted: bool) -> Rows:
             if row:
                 rows[reader.line_num] = row
             if len(rows) > MAX_ROWS:
-                break
+                raise ValueError(f"the file has over {MAX_ROWS:,} rows, the limit")
     except csv.Error as error:
         raise ValueError(
             f"on line {reader.line_num}, a cell is far too long or quotation marks do "
@@ -195,13 +196,16 @@ def _is_title(row: list[str], width: int, labels: Collection[str]) -> bool:
     if any(cell.strip().lower() in labels for cell in row):
         return False
     is_comment = row[0].startswith("#") and len(row) not in (width, width + 1)
-    return is_comment or len(row) < min(width, max(3, width / 2))
+    over_groups = sum(map(bool, row)) < width / 2 and not any(map(is_number, row))
+    return is_comment or over_groups or len(row) < min(width, max(3, width / 2))
 
 
 def _is_header(
     first: list[str], others: list[list[str]], labels: Collection[str]
 ) -> bool:
     """Each cell of the first row is compared with the column below it."""
+    if not others:
+        return not any(is_number(cell) or cell.lower() in labels for cell in first)
     votes = Counter[str]()
     for cell, column in zip(first, zip_longest(*others, fillvalue=""), strict=False):
         below = [each.strip() for each in column if each.strip().lower() not in GAPS]

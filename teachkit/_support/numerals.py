@@ -16,11 +16,15 @@ PATTERNS = {  # by decimal mark; the other mark may group the thousands
 }
 # Currency and % signs, and a space or an apostrophe between thousands.
 DECORATION = re.compile(r"[$€£¥]\s*|\s*[$€£¥%]$|[\s'’](?=\d{3}(?!\d))")
+NEGATIVE = re.compile(r"\((.+)\)|(.+)-")  # as accountants write it
+PLAIN = str.maketrans("−–－．，", "---.,")  # noqa: RUF001
 
 
 def value(cell: str, mark: str) -> float:
     """The cell's number, or NaN if it is none with that decimal mark."""
-    bare = DECORATION.sub("", cell[:LONGEST]).replace("−", "-").replace("–", "-")
+    bare = DECORATION.sub("", cell[:LONGEST].translate(PLAIN))
+    if negative := NEGATIVE.fullmatch(bare):
+        bare = f"-{negative[1] or negative[2]}"
     if len(cell) > LONGEST or not PATTERNS[mark].fullmatch(bare):
         return math.nan
     number = float(bare.replace("," if mark == "." else ".", "").replace(",", "."))

@@ -186,7 +186,7 @@ def test_a_spilled_tail_and_a_line_break_are_kept(load):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ("", "most rows need"),
+        ("", "needs rows of"),
         ("ham,hello\nspma,win\n", "line 2 is 'spma'"),
         ("hma,hello\nspam,win\n", "line 1 is 'hma'"),
         ("text,label\nno label,\nb,spam\n", "line 2 is"),

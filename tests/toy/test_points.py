@@ -27,6 +27,8 @@ VALUES = [
         CLEAN.replace(",", "\t").encode("utf-16"),
         CLEAN.replace(",", ";").replace(".", ",").encode("cp1252"),
         CLEAN.replace(",", ";").replace(".", ",").replace("1200", "1.200").encode(),
+        CLEAN.replace("-0.5", "(0.5)").replace("0.25", "０．２５").encode(),  # noqa: RUF001
+        CLEAN.replace("-0.5", "0.5-").encode(),
         CLEAN.replace("1200.5", '"$1,200.50"').replace("-", "−").encode(),
         ("My points,,\n,,\n" + CLEAN.replace("\n", ",\n\n") + ",,\n").encode(),
         CLEAN.replace(",", " , ").partition("\n")[2].encode(),
@@ -192,8 +194,8 @@ def test_a_heading_finds_a_label_that_is_a_number():
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ("", "most rows need"),
-        ("label,text,c\n", "rows of data|labels"),
+        ("", "needs rows of"),
+        ("a,b,c\n", "no rows of data"),
         (CLEAN + "1,2,3,cat\n", "line 6 has 4 values"),
         (CLEAN + "5'11,2,cat\n", "line 6 has"),
         ("1.200;1;a\n950;2;a\n3;3;b\n4;4;b\n", "'1.200' on line 1"),
@@ -223,7 +225,7 @@ def test_a_bad_file_names_the_cause(content, cause):
 
 
 @pytest.mark.parametrize(
-    "row", ["1,2", "1,,cat", "1,nan,cat", "1,n/a,cat", "NA,NA,cat", "?,2,cat", "1,2,?"]
+    "row", ["1,2", "1,,cat", "1,nan,cat", "1,n/a,cat", "NA,NA,cat", "?,2,cat", "1,2,?", "#DIV/0!,2,cat"]
 )
 def test_a_row_with_a_gap_is_left_out_and_counted(row):
     for content in (CLEAN + row, CLEAN.replace("\n", f"\n{row}\n", 1)):
