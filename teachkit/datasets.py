@@ -42,6 +42,7 @@ CIFAR10_CLASSES = (
 )
 KEYS = ("x_train", "y_train", "x_test", "y_test")
 MAX_CLASSES = 1000
+INDICES = tuple(map(str, range(MAX_CLASSES)))
 Part = tuple[pixels.Images, np.ndarray]  # images as they were stored, and their labels
 
 
@@ -52,7 +53,7 @@ class Dataset:
     y_train: Tensor
     x_test: Tensor
     y_test: Tensor
-    classes: tuple[str, ...] = ()  # their names, if they have any but 0, 1, 2, …
+    classes: tuple[str, ...] = ()  # their names, if a user's data has any
     reading: str = ""  # what was read from a user's data, in words
 
     @property
@@ -63,12 +64,13 @@ class Dataset:
     def for_classes(self, classes: Iterable[object]) -> "Dataset":
         """With each label numbered by its name's place among a model's classes.
 
-        If a name is not among them, nothing changes.
+        If the name of a class that has images is not among them, nothing changes.
         """
         known = tuple(map(str, classes))
-        if not self.classes or not set(self.classes) <= set(known):
+        used = torch.cat([self.y_train, self.y_test]).unique().tolist()
+        if not self.classes or any(self.classes[label] not in known for label in used):
             return self
-        new = torch.tensor([known.index(name) for name in self.classes])
+        new = torch.tensor([known.index(n) if n in known else -1 for n in self.classes])
         return replace(
             self, y_train=new[self.y_train], y_test=new[self.y_test], classes=known
         )
@@ -176,9 +178,11 @@ def from_npz(path: Path) -> Dataset:
     """
     try:
         x_train, y_train, x_test, y_test = archives.read_arrays(path, KEYS)
-        return _assembled(path.name, [(x_train, y_train), (x_test, y_test)])
+        data = _assembled(path.name, [(x_train, y_train), (x_test, y_test)])
     except ValueError as error:
         raise ValueError(f"{path} cannot be used: {error}") from None
+    are_indices = data.classes == INDICES[: data.n_classes]
+    return replace(data, classes=()) if are_indices else data
 
 
 def from_folder(folder: Path) -> Dataset:
@@ -193,8 +197,8 @@ def from_folder(folder: Path) -> Dataset:
         )
         classes = list(parts[0])
         # Folders named 1 to 9 hold those digits, so 1 must not become class 0.
-        if images[0].shape == (28, 28) and set(classes) <= set("0123456789"):
-            classes = list(map(str, range(int(classes[-1]) + 1)))
+        if images[0].shape == (28, 28) and set(classes) <= set(INDICES[:10]):
+            classes = list(INDICES[: int(classes[-1]) + 1])
         count = len(names[0])
         split = zip(
             (images[:count], images[count:]), map(np.array, names), strict=False
@@ -219,11 +223,10 @@ def from_torch(*sources: loaders.Source) -> Dataset:
     try:
         parts = list(map(loaders.read, sources))
         found = {name for _, labels in parts for name in _names(labels)}
-        indices = list(map(str, range(MAX_CLASSES)))
-        if not found or not found <= set(indices):
+        if not found or not found <= set(INDICES):
             return _assembled("torch data", parts)
         count = max(map(int, found)) + 1
-        data = _assembled("torch data", parts, indices[:count])
+        data = _assembled("torch data", parts, INDICES[:count])
     except ValueError as error:
         raise ValueError(f"the torch data cannot be used: {error}") from None
     names = loaders.class_names(sources[0])
@@ -249,7 +252,7 @@ def _assembled(name: str, parts: list[Part], classes: Sequence[str] = ()) -> Dat
             f"its training images are {x_train[0].shape} but its test images "
             f"{x_test[0].shape}"
         )
-    classes = classes or splits.sorted_names(y_train + y_test)
+    classes = tuple(classes or splits.sorted_names(y_train + y_test))
     if not 2 <= len(classes) <= MAX_CLASSES:
         raise ValueError(f"it needs 2 to {MAX_CLASSES:,} classes, not {len(classes):,}")
 
@@ -261,7 +264,6 @@ def _assembled(name: str, parts: list[Part], classes: Sequence[str] = ()) -> Dat
         for x, y in named
     )
     channels, height, width = train[0].shape[1:]
-    is_numbered = all(each == str(place) for each, place in index.items())
     reading = (
         f"{len(y_train):,} training and {len(y_test):,} test images "
         f"({'split as given' if len(parts) == 2 else 'a fifth held out'}), "
@@ -269,7 +271,7 @@ def _assembled(name: str, parts: list[Part], classes: Sequence[str] = ()) -> Dat
         f"{white} as white. {len(classes)} classes, numbered from 0: "
         f"{', '.join(classes[:12])}{', …' if len(classes) > 12 else '.'}"
     )
-    return Dataset(name, *train, *test, () if is_numbered else tuple(classes), reading)
+    return Dataset(name, *train, *test, classes, reading)
 
 
 def _channels_last(images: pixels.Images) -> pixels.Images:

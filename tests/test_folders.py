@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
+from typer.testing import CliRunner
 
-from helpers import teachkit
-from teachkit import checkpoints, datasets, pictures
+from teachkit import checkpoints, cli, datasets, pictures
 from teachkit._support import pixels
 from teachkit.experiments.trials import features
 
@@ -22,6 +22,12 @@ def fill(folder, digits, rows=range(100), names=("Zero", "one")):
             levels = (255 * digits.x_test[row, 0]).round().byte().numpy()
             Image.fromarray(levels).save(path)
     return folder
+
+
+def teachkit(*arguments):
+    return CliRunner().invoke(
+        cli.app, list(map(str, arguments)), catch_exceptions=False
+    )
 
 
 def as_set(x):
@@ -102,6 +108,7 @@ def test_folders_named_by_digits_keep_them_and_other_numbers_sort(tmp_path, digi
     for digit in range(1, 10):
         ours = data.x_train[data.y_train == digit]
         assert len(ours) == 8 and as_set(ours) < as_set(digits.x_test[digit::10])
+    assert data.for_classes("123456789").y_test[:9].tolist() == [*range(9)]
     others = datasets.load(fill(tmp_path / "others", digits, names=("10", "2", "1")))
     assert others.classes == ("1", "2", "10") and others.n_classes == 3
 
@@ -179,5 +186,5 @@ def test_the_commands_train_on_a_folder_and_audit_on_it(tmp_path, digits):
     audited = teachkit("audit", file, data, "--eps=0.6", "--samples=20")
     assert "Audit of 20 samples" in audited.stdout, audited.stderr
     (tmp_path / "mine" / "one").rename(tmp_path / "mine" / "zwei")
-    with pytest.raises(ValueError, match="needs the same subfolders"):
+    with pytest.raises(ValueError, match="zwei"):
         checkpoints.load(file).check_fits(datasets.load(tmp_path / "mine"))

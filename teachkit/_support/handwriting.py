@@ -71,10 +71,18 @@ def _islands(pixels: np.ndarray) -> np.ndarray:
         )
     for _ in range(sum(pixels.shape)):  # a pixel a step: far enough for all but a maze
         before = flood
-        flood = np.minimum(ndimage.maximum_filter(flood, 3), pixels)
+        flood = np.minimum(_spread(_spread(flood).T).T, pixels)
         if np.array_equal(before, flood):
             break
     return pixels - flood
+
+
+def _spread(levels: np.ndarray) -> np.ndarray:
+    """Each pixel takes the highest of itself and those above and below it."""
+    spread = levels.copy(order="K")
+    np.maximum(spread[1:], levels[:-1], out=spread[1:])
+    np.maximum(spread[:-1], levels[1:], out=spread[:-1])
+    return spread
 
 
 def _likeness_to_a_line(islands: np.ndarray) -> float:

@@ -17,7 +17,7 @@ PATTERNS = {  # by decimal mark; the other mark may group the thousands
 # Currency and % signs, and a space or an apostrophe between thousands.
 DECORATION = re.compile(r"[$€£¥]\s*|\s*[$€£¥%]$|[\s'’](?=\d{3}(?!\d))")
 NEGATIVE = re.compile(r"\((.+)\)|(.+)-")  # as accountants write it
-PLAIN = str.maketrans("−–－．，", "---.,")  # noqa: RUF001
+PLAIN = str.maketrans("−–－．，", "---.,")
 
 
 def value(cell: str, mark: str) -> float:

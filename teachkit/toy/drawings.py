@@ -75,8 +75,6 @@ class Drawing:
             rows.append([numerals.value(cell, ".") for cell in cells])
         return cls.of(rows)
 
-    from_sheet = from_file
-
     def __str__(self) -> str:
         return ".".join("_".join(map(str, point)) for point in self.points)
 

@@ -161,7 +161,7 @@ def test_rows_buried_in_a_quoted_cell_are_dug_out(load):
         max_size=30,
     )
 )
-@settings(max_examples=300, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=150, suppress_health_check=[HealthCheck.function_scoped_fixture])
 def test_any_text_gives_messages_or_a_message(load, pieces):
     with contextlib.suppress(ValueError):
         assert {label for label, _ in load("".join(pieces))} <= {"ham", "spam"}

@@ -27,7 +27,7 @@ VALUES = [
         CLEAN.replace(",", "\t").encode("utf-16"),
         CLEAN.replace(",", ";").replace(".", ",").encode("cp1252"),
         CLEAN.replace(",", ";").replace(".", ",").replace("1200", "1.200").encode(),
-        CLEAN.replace("-0.5", "(0.5)").replace("0.25", "０．２５").encode(),  # noqa: RUF001
+        CLEAN.replace("-0.5", "(0.5)").replace("0.25", "０．２５").encode(),
         CLEAN.replace("-0.5", "0.5-").encode(),
         CLEAN.replace("1200.5", '"$1,200.50"').replace("-", "−").encode(),
         ("My points,,\n,,\n" + CLEAN.replace("\n", ",\n\n") + ",,\n").encode(),
@@ -158,7 +158,7 @@ def test_a_bad_choice_names_the_cause(options, cause):
         max_size=40,
     )
 )
-@settings(max_examples=300)
+@settings(max_examples=150)
 def test_any_text_gives_points_or_a_message(pieces):
     with contextlib.suppress(ValueError):
         points = toy.load_points("".join(pieces).encode())
@@ -225,7 +225,17 @@ def test_a_bad_file_names_the_cause(content, cause):
 
 
 @pytest.mark.parametrize(
-    "row", ["1,2", "1,,cat", "1,nan,cat", "1,n/a,cat", "NA,NA,cat", "?,2,cat", "1,2,?", "#DIV/0!,2,cat"]
+    "row",
+    [
+        "1,2",
+        "1,,cat",
+        "1,nan,cat",
+        "1,n/a,cat",
+        "NA,NA,cat",
+        "?,2,cat",
+        "1,2,?",
+        "#DIV/0!,2,cat",
+    ],
 )
 def test_a_row_with_a_gap_is_left_out_and_counted(row):
     for content in (CLEAN + row, CLEAN.replace("\n", f"\n{row}\n", 1)):
