@@ -154,7 +154,7 @@ def _list_to_tensor(value: Any) -> Any:
 
 
 def _same(result: Any, expected: Any) -> bool:
-    """Numbers may differ by 0.1%, so that the order of operations does not matter."""
+    """Numbers other than integers may differ by 0.1%, which allows for rounding."""
     try:
         if isinstance(expected, set):
             return set(result) == expected
@@ -170,8 +170,9 @@ def _same(result: Any, expected: Any) -> bool:
         theirs = torch.as_tensor(expected, dtype=torch.float64)
     except (AttributeError, TypeError, ValueError, RuntimeError):
         return False
+    rtol = 0 if isinstance(expected, int) else 1e-3
     return ours.shape == theirs.shape and torch.allclose(
-        ours, theirs, rtol=1e-3, atol=1e-5, equal_nan=True
+        ours, theirs, rtol=rtol, atol=1e-5, equal_nan=True
     )
 
 

@@ -1,4 +1,4 @@
-"""The commands of docs/grading.md, with the real nbgrader."""
+"""The commands for grading in docs/teaching.md, with the real nbgrader."""
 
 import os
 import re
@@ -12,11 +12,11 @@ import nbformat
 import pandas as pd
 import pytest
 
-from teachkit._support import handouts
+import course as our
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.integration
 DOCS = Path(__file__).parents[2] / "docs"
-GUIDE = (DOCS / "grading.md").read_text(encoding="utf-8")
+GUIDE = (DOCS / "teaching.md").read_text(encoding="utf-8").split("\n## Grading")[1]
 COMMANDS = [
     shlex.split(line)
     for block in re.findall(r"```sh\n(.*?)```", GUIDE, re.S)
@@ -25,11 +25,17 @@ COMMANDS = [
 LESSON = "00_welcome.ipynb"
 EXAMPLE = "new_exercise.ipynb"
 BLANK = re.compile(r"# YOUR CODE HERE\s+raise NotImplementedError\(\)")
+# A progress bar, a warning and a log line all go to stderr.
+NOISY = (
+    "import logging, tqdm, warnings; list(tqdm.trange(2)); logging.warning('busy'); "
+    "warnings.simplefilter('always'); warnings.warn('careful'); "
+)
 RIGHT = {
-    "accuracy": "return sum(logits.argmax(1) == y) / len(y)",
+    "accuracy": NOISY + "return sum(logits.argmax(1) == y) / len(y)",
     "confidence": "return logits.log_softmax(1).max(1).values.exp()",
     "largest_change": "return torch.dist(x, changed, p=torch.inf)",
-    "least_eps": (
+    "least_eps": NOISY
+    + (
         "z = weight @ x + bias; return min((z[y] - z[k]) / "
         "(weight[y] - weight[k]).norm(p=1) for k in range(len(z)) if k != y)"
     ),
@@ -51,6 +57,15 @@ def answer(path, answers):
     for cell in notebook.cells:
         if (name := cell.metadata.get("nbgrader", {}).get("grade_id")) in answers:
             cell.source = BLANK.sub(answers[name], cell.source)
+    nbformat.write(notebook, path)
+
+
+def keep_only_the_exercises(path):
+    """The rest of the lesson has its own test."""
+    notebook = nbformat.read(path, as_version=4)
+    imports = nbformat.v4.new_code_cell("import torch\nfrom teachkit import exercises")
+    graded = [cell for cell in notebook.cells if "nbgrader" in cell.metadata]
+    notebook.cells = [imports, *graded]
     nbformat.write(notebook, path)
 
 
@@ -85,14 +100,15 @@ def test_a_right_a_wrong_and_an_empty_submission_get_their_marks(tmp_path):
     run(*copy)
     shutil.copy(DOCS / EXAMPLE, course / "source" / "week1")
     run(*generate)
-    released = sorted((course / "release" / "week1").iterdir())
-    assert len(released) == 12
-    for path in released:
-        text = path.read_text(encoding="utf-8")
+    ours = {path.name for path in our.LESSONS} | {EXAMPLE}
+    for name in ours:
+        text = (course / "release" / "week1" / name).read_text(encoding="utf-8")
         assert "YOUR CODE HERE" in text and "exercises.grade" not in text
         assert "SOLUTION" not in text and "image/png" not in text
+    for path in (course / "source" / "week1").iterdir():
         if path.name not in (LESSON, EXAMPLE):
-            (course / "source" / "week1" / path.name).unlink()
+            path.unlink()
+    keep_only_the_exercises(course / "source" / "week1" / LESSON)
     run(*generate, "--force")
     run(*release)
 
@@ -117,10 +133,3 @@ def test_a_right_a_wrong_and_an_empty_submission_get_their_marks(tmp_path):
     assert set(grades["max_score"]) == {6}
     checked = (course / "autograded" / "wrong" / "week1" / LESSON).read_text("utf-8")
     assert checked.count("✓ Right.") == 1  # the public check was taken in
-
-
-def test_a_students_own_copy_has_no_grading_cell(tmp_path):
-    handouts.copy_notebooks(tmp_path, solutions=False)
-    for path in tmp_path.iterdir():
-        text = path.read_text(encoding="utf-8")
-        assert "exercises.grade" not in text and "nbgrader" not in text

@@ -1,10 +1,12 @@
 """What nbval does not check when it runs the lessons."""
 
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import ipywidgets
 import nbformat
 import pytest
 
@@ -13,6 +15,10 @@ from teachkit import plots, widgets
 
 ROOT = Path(__file__).parents[2]
 LESSONS = pytest.mark.parametrize("path", course.LESSONS, ids=lambda path: path.stem)
+JUMPS = re.findall(
+    r'(\w+\.ipynb)\): run its first (code cell|three code cells), then go to "([^"]+)"',
+    (ROOT / "docs" / "teaching.md").read_text(encoding="utf-8"),
+)
 
 
 @LESSONS
@@ -83,48 +89,63 @@ def test_it_uses_only_public_names(path):
     )
 
 
+@pytest.mark.parametrize(("name", "count", "heading"), JUMPS)
+def test_a_jump_of_the_lecture_plan_skips_no_name_that_it_needs(name, count, heading):
+    cells = nbformat.read(course.FOLDER / name, as_version=4).cells
+    start, end = (
+        next(i for i, cell in enumerate(cells) if f"## {words}" in cell.source)
+        for words in (heading, "Exercises")
+    )
+    first, rest = (
+        [cell.source for cell in part if cell.cell_type == "code"]
+        for part in (cells, cells[start:end])
+    )
+    code = "\n".join(first[: {"code cell": 1, "three code cells": 3}[count]] + rest)
+    command = [sys.executable, "-m", "ruff", "check", "--select=F821", "-"]
+    done = subprocess.run(command, input=code, capture_output=True, encoding="utf-8")
+    assert done.returncode == 0, done.stdout
+    assert len(JUMPS) == 2 and len(rest) >= 2
+
+
 def test_ten_slider_moves_leave_one_figure(monkeypatch):
     shown = []
-    images = []
+    made = []
     monkeypatch.setattr(widgets, "display", lambda bundle, **_: shown.append(bundle))
-    monkeypatch.setattr(
-        widgets.ipywidgets.VBox, "_repr_mimebundle_", lambda box: {"box": box}
-    )
+    monkeypatch.setattr(ipywidgets.Widget, "_widget_construction_callback", made.append)
     widgets.explore(
         lambda alpha: plots.figure(size=(1 + alpha / 10, 1))[0], alpha=(range(11), 0)
     )
-    controls, image = shown[0]["box"].children
-    for controls.children[0].value in range(11):
+    (slider,) = (each for each in made if isinstance(each, ipywidgets.SelectionSlider))
+    (image,) = (each for each in made if isinstance(each, ipywidgets.Image))
+    images = []
+    for slider.value in range(11):
         images.append(bytes(image.value))
-    assert (
-        len(shown) == 1
-        and len(set(images)) == 11
-        and images[0] == shown[0]["image/png"]
-    )
+    assert len(shown) == 1 and len(set(images)) == 11
+    assert images[0] == shown[0]["image/png"]
 
 
 @pytest.mark.slow
-def test_a_callback_that_fails_only_at_an_end_or_on_a_button_fails_the_run(tmp_path):
-    cells = [
+def test_a_lecturers_notebooks_are_picked_up_and_their_widgets_are_driven(tmp_path):
+    """In a copy of the project's settings, whose only notebooks are new ones."""
+    for name in ("pyproject.toml", "conftest.py", "tests/notebooks/drive_widgets.py"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(ROOT / name, tmp_path / name)
+    (tmp_path / "notebooks").mkdir()
+    shutil.copy(ROOT / "docs" / "new_exercise.ipynb", tmp_path / "notebooks")
+    # Each callback fails only at a slider's end, or on a click.
+    divide = ".observe(lambda change: 1 / change.new, 'value')"
+    sources = [
         "import ipywidgets as w",
-        "w.IntSlider(5, 0, 9).observe(lambda change: 1 / change.new, 'value')",
-        "w.SelectionSlider(options=[1, 2, 0], value=2).observe(lambda change: 1 / "
-        "change.new, 'value')",
+        f"w.IntSlider(5, 0, 9){divide}",
+        f"w.SelectionSlider(options=[1, 2, 0], value=2){divide}",
         "w.Button().on_click(lambda _: 1 / 0)",
     ]
-    notebook = nbformat.v4.new_notebook(
-        cells=[nbformat.v4.new_code_cell(cell) for cell in cells]
-    )
-    nbformat.write(notebook, tmp_path / "broken.ipynb")
-    command = [
-        sys.executable,
-        "-m",
-        "pytest",
-        "--nbval-lax",
-        "--nbval-current-env",
-        "broken.ipynb",
-    ]
-    assert (
-        "3 failed, 1 passed"
-        in subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
-    )
+    broken = nbformat.v4.new_notebook(cells=[*map(nbformat.v4.new_code_cell, sources)])
+    nbformat.write(broken, tmp_path / "notebooks" / "broken.ipynb")
+
+    command = [sys.executable, "-m", "pytest", "notebooks"]
+    printed = subprocess.run(
+        command, cwd=tmp_path, capture_output=True, text=True
+    ).stdout
+    assert "3 failed, 5 passed" in printed
+    assert printed.count("FAILED notebooks/broken.ipynb") == 3
