@@ -38,6 +38,7 @@ export class Presentation {
     this.buttons.run.onclick = () => this.run();
     this.buttons.back.onclick = () => this.turn(-1);
     this.buttons.next.onclick = () => this.turn(1);
+    this.slide.onclick = (event) => event.target.closest(".folded .jp-InputArea") && this.toggleCode();
     this.watch();
 
     const selected = panel.content.activeCellIndex;
@@ -65,6 +66,8 @@ export class Presentation {
     this.followed = null;
     this.hasRun = false;
     this.code = this.slides[index].find(isCode);
+    const notebook = this.panel.content; // its selection follows, so that Undo and Leave act on this slide
+    notebook.activeCellIndex = notebook.widgets.indexOf(this.code ?? this.slides[index][0]);
     this.node.ariaBusy = true;
     this.views.forEach((view) => view.dispose());
     const views = (this.views = this.slides[index].map((cell) => cell.clone()));
@@ -157,7 +160,6 @@ export class Presentation {
     this.node.remove();
     document.body.classList.remove("teachkit-presenting");
     const notebook = this.panel.content;
-    notebook.activeCellIndex = notebook.widgets.indexOf(this.slides[this.index][0]);
     notebook.scrollToCell(notebook.activeCell);
     notebook.activate();
   }
