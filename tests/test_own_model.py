@@ -186,7 +186,7 @@ def test_what_cannot_be_audited_is_told_why(project, arguments, cause):
 
 
 @pytest.mark.integration
-def test_the_manuals_page_runs_as_written(mnist, digits, tmp_path, monkeypatch, capsys):
+def test_the_manuals_page_runs_as_written(mnist, digits, tmp_path, monkeypatch):
     page = (Path(__file__).parents[1] / "docs" / "own_model.md").read_text("utf-8")
     source, train, audit, prove, trial = re.findall(r"```\w+\n(.*?)```", page, re.S)
     monkeypatch.chdir(tmp_path)
@@ -203,10 +203,9 @@ def test_the_manuals_page_runs_as_written(mnist, digits, tmp_path, monkeypatch, 
     )
     names = {}
     exec(trial, names)
-    print(trained, audited, proved)
     assert float(re.search(r"Test accuracy ([\d.]+)%", trained)[1]) > 90
     assert "Test images: mnist" in audited and "at most" in audited
-    assert "linear bounds" in proved
+    assert "1 proved robust" in proved
     assert [len(runs) for runs in names["trial"].runs.values()] == [3, 3]
     assert names["trial"].table["clean"].min() > 0.5
     assert metrics.evaluate(names["model"], digits.x_test, digits.y_test).accuracy > 0.5

@@ -70,8 +70,8 @@ def test_the_dashboard_and_the_lab(installed, page, tmp_path):
         _,
     ):
         for name, text in (
-            ("", "can be flipped"),
-            ("attack", "The change"),
+            ("", "are not robust"),
+            ("attack", "The perturbation"),
             ("results", "Entropy on test digits"),
         ):
             page.goto(f"{url}/{name}")

@@ -19,7 +19,9 @@ from teachkit.cli.dashboard import allowed_hosts
 from .pages import alpha_slider, download, go_to, upload
 
 pytestmark = pytest.mark.slow
-POINTS = "mass,age,kind\n" + "".join(f"{i},{i % 7},{'ab'[i > 9]}\n" for i in range(20))
+POINTS = "mass,age,kind\n" + "".join(
+    f"{i / 2},{i % 7},{'ab'[i > 9]}\n" for i in range(20)
+)
 HUB = """
 c.JupyterHub.ip = "127.0.0.1"
 c.JupyterHub.hub_port = {hub}
