@@ -1,7 +1,4 @@
-"""Inputs that would give a wrong figure without any error.
-
-Each is put right or refused, with its cause.
-"""
+"""Checks of inputs that would otherwise give a wrong figure and no error."""
 
 import contextlib
 import functools
@@ -212,17 +209,3 @@ def plain_labels(labels: Tensor) -> Tensor:
     ):
         labels = labels.long().argmax(1)
     return labels.long() if (labels == labels.long()).all() else labels
-
-
-def same_outcomes(first: Any, second: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Two models' outcomes, each as 0 or 1 by (seed, image)."""
-    ours = np.atleast_2d(np.asarray(first, dtype=float))
-    theirs = np.atleast_2d(np.asarray(second, dtype=float))
-    if ours.shape != theirs.shape or ours.ndim != 2 or not ours.size:
-        raise ValueError(
-            "both must have one shape, (seeds, images) or (images,), "
-            f"not {ours.shape} and {theirs.shape}"
-        )
-    if not np.isin([ours, theirs], (0, 1)).all():
-        raise ValueError("give each image's outcome, true or false, and not accuracies")
-    return ours, theirs

@@ -93,9 +93,8 @@ class Task:
             self.gradients.append((self.index, gradient.flatten(1).abs().amax(1) > 0))
             return gradient.nan_to_num()
 
-        points = points.view_as(points)
         points.register_hook(record)
-        return self.model(points) + 0 * points.flatten(1)[:, :1]
+        return self.model(points) + 0 * points.sum()  # even if the model detaches
 
     def fooled(self, points: Tensor) -> Tensor:
         if len(self) == 0:  # many models fail on an empty batch
@@ -226,9 +225,9 @@ class Runs:
             # A loss of the caller's own may count on getting the whole batch.
             in_parts = starts.is_cpu and isinstance(self.loss, str)
             parts = math.ceil(starts.numel() / CPU_BATCH) if in_parts else 1
-            new = paths.clone()
-            for some, first in zip(rows.chunk(parts), starts.chunk(parts), strict=True):
-                new[:, some] = self._one_run(run, task[some], first)
+            batches = zip(rows.chunk(parts), starts.chunk(parts), strict=True)
+            found = [self._one_run(run, task[some], first) for some, first in batches]
+            new = paths.index_copy(1, rows, torch.cat(found, 1))
             if self.restarts > 1:
                 worse = worst.update(new[-1], *task.score(new[-1], self.loss))
                 new[:, ~worse] = paths[:, ~worse]

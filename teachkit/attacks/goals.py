@@ -25,8 +25,8 @@ def is_fooled(
     answers = logits.argmax(1)
     if target is not None:
         return answers == target
-    refused = (answers == logits.shape[1] - 1) & detector
-    return (answers != y) & ~refused
+    wrong = answers != y
+    return wrong & (answers != logits.shape[1] - 1) if detector else wrong
 
 
 def attack_loss(
