@@ -95,7 +95,6 @@ def test_with_three_seeds_it_covers_the_truth_near_0_and_100(
         difference.append(found.low <= first - second <= found.high)
         found = statistics.accuracy(ours.mean(1), 500)
         accuracy.append(found.low <= first <= found.high)
-    print(np.mean(difference), np.mean(accuracy))
     assert np.mean(difference) >= least and np.mean(accuracy) >= least
 
 

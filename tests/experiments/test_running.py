@@ -1,10 +1,12 @@
 import json
+import os
 import runpy
 import shutil
 import subprocess
 import sys
 import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -14,7 +16,7 @@ import torch
 from typer.testing import CliRunner
 
 import made_up
-from helpers import linear, real_study, teachkit
+from helpers import linear, real_study
 from server import result_parts
 from teachkit import attacks, checkpoints, cli, experiments, plots
 from teachkit._support import paths, provenance
@@ -64,19 +66,20 @@ def test_every_experiment_runs_at_the_quick_scale(name, work, cache, tmp_path):
 
 
 @pytest.mark.slow
-def test_a_killed_run_resumes_to_the_uninterrupted_result(tmp_path):
-    def arguments(name):
+def test_a_killed_run_resumes_to_the_uninterrupted_result(tmp_path, request):
+    def arguments(name, jobs):
+        folders = [f"--out={tmp_path / name}", f"--work={tmp_path / name}"]
         return [
             "reproduce",
             "mnist-adversarial",
-            "--jobs=2",
+            f"--jobs={jobs}",
             "--device=cpu",
-            f"--out={tmp_path / name}",
-            f"--work={tmp_path / name}",
+            *folders,
         ]
 
     run = psutil.Popen(
-        [sys.executable, "-m", "teachkit", *arguments("killed")],
+        [sys.executable, "-m", "teachkit", *arguments("killed", 2)],
+        env=os.environ | {"OMP_NUM_THREADS": "1"},
         stderr=subprocess.DEVNULL,
     )
     while not list(tmp_path.glob("killed/*.state")):
@@ -99,11 +102,10 @@ def test_a_killed_run_resumes_to_the_uninterrupted_result(tmp_path):
         and [worker for worker in alive if worker.status() != psutil.STATUS_ZOMBIE]
         == []
     )
-    assert (
-        teachkit(*arguments("killed")).returncode
-        == teachkit(*arguments("whole")).returncode
-        == 0
-    )
+    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
+    torch.set_num_threads(1)  # as in the workers, so that the rounding is the same
+    for name in ("killed", "whole"):
+        CliRunner().invoke(cli.app, arguments(name, 1), catch_exceptions=False)
     for path in [
         tmp_path / "whole" / "mnist-adversarial.json",
         *tmp_path.glob("whole/*.safetensors"),
@@ -186,6 +188,7 @@ def test_shipped_cells_can_be_recomputed(mnist, results, model):
 def test_the_results_page_is_up_to_date():
     written = runpy.run_path(str(ROOT / "scripts" / "ship_results.py"))["page"]()
     assert (ROOT / "docs" / "results.md").read_text(encoding="utf-8") == written
+    assert "**holds**" in written and "**none**" not in written
 
 
 def test_results_keep_tiny_values_and_gaps(tmp_path):
@@ -351,11 +354,6 @@ def test_unreadable_results_name_the_cause(tmp_path, content, cause):
     (tmp_path / "mine.json").write_text(content)
     with pytest.raises(ValueError, match=cause):
         experiments.load(tmp_path / "mine.json")
-
-
-@pytest.mark.slow
-def test_every_claim_has_a_verdict():
-    assert "none" not in set(experiments.verdicts()["verdict"])
 
 
 def test_a_stratified_sample_is_weighted_as_the_test_set():

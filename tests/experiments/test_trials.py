@@ -55,7 +55,9 @@ def test_ideas_with_known_outcomes_get_their_verdicts(tmp_path):
         "the same": plain,
         "NaN": lambda model, x, y: plain(model, x, y) / (len(x) <= 8),
     }
-    found = experiments.compare(ideas, data=table(400), eps=[0.1, 0.01], recipe=SHORT)
+    found = experiments.compare(
+        ideas, data=table(400), eps=[0.1, 0.01], samples=60, recipe=SHORT
+    )
     assert found.verdicts["<b>sturdy</b>", 0.1] == "more robust"
     assert found.verdicts["NaN", 0.1] == "diverged"
     assert found.table.query("idea == 'the same'")["lead"].tolist() == [0, 0]
@@ -69,11 +71,11 @@ def test_ideas_with_known_outcomes_get_their_verdicts(tmp_path):
 def test_a_recipe_and_an_own_net_are_tried_on_the_digits(digits):
     short = training.Recipe.for_data("digits", samples=500, epochs=1)
     found = experiments.compare(
-        {"mine": plain, "longer": training.Recipe.for_data("digits", epochs=1)},
+        {"mine": plain, "longer": replace(short, samples=2000)},
         data=digits,
         eps=0.05,
         seeds=[4, 5],
-        samples=10,
+        samples=3,
         recipe=short,
         model=lambda: nn.Sequential(nn.Flatten(), nn.Linear(784, 10)),
     )

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import pandas as pd
 from torch import nn
 
 from teachkit import attacks, audit, datasets, metrics, training
@@ -38,8 +39,10 @@ def one_step(scale: str) -> list[Job]:
     for seed in range(at(scale, 1, 5, 10)):
         for start in STARTS:
             run = {"start": start, "seed": seed}
-            jobs.append(Job("one_step", from_scratch, (), run | new, run))
-            if seed < 3:  # three runs are enough to show that it can happen
+            # The figures show three seeds. The rest serve the confidence interval.
+            table = "one_step" if seed < 3 else "more_seeds"
+            jobs.append(Job(table, from_scratch, (), run | new, run))
+            if seed < 3:
                 jobs.append(Job("overfitting", from_robust, robust, run | further, run))
     return jobs
 
@@ -118,7 +121,8 @@ def overfits_catastrophically(results: Results) -> Finding:
 
 
 def random_start_helps(results: Results) -> Finding:
-    rows = results.tables["one_step"].query("attack == 'audit'")
+    rows = pd.concat([results.tables["one_step"], results.tables.get("more_seeds")])
+    rows = rows.query("attack == 'audit'")
     plain, random = (rows[rows["start"] == start] for start in STARTS)
     found = tables.between(random, plain)
     by_seed = ", ".join(random["accuracy"].astype(float).map("{:.0%}".format))

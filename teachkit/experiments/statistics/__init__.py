@@ -5,6 +5,7 @@ error, and the two errors combine as the sides of a right triangle do. The seeds
 uses Student's t: 4.3 standard errors for three seeds, and 2.3 for ten.
 """
 
+import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -137,6 +138,7 @@ def weighted_sum(parts: Sequence[Interval], weights: Sequence[float]) -> Interva
     return Interval(total, low, high, min(part.seeds for part in parts))
 
 
+@functools.cache
 def _student(count: int) -> float:
     return float(stats.t.ppf(0.975, count - 1))
 

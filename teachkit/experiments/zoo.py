@@ -1,1 +1,0 @@
-from teachkit.experiments.papers.zoo import *  # noqa: F403
