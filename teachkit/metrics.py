@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from itertools import chain
 
 import scipy
 import torch
@@ -63,7 +64,7 @@ class Evaluation:
 def evaluate(
     model: nn.Module, x: Tensor, y: Tensor, *, batch_size: int = 500
 ) -> Evaluation:
-    """Run the model in eval mode, on its own device. The result is on the CPU.
+    """Run the model in eval mode. `x` may be on any device; the result is on the CPU.
 
     `y` may also be a column, or one-hot. If the model returns probabilities, their
     logarithms are the logits.
@@ -71,7 +72,7 @@ def evaluate(
     y = checks.plain_labels(y).cpu()
     if len(x) == 0:  # many models fail on an empty batch
         return Evaluation(torch.zeros(0, 2), y)
-    device = next(model.parameters(), x).device
+    device = next(chain(model.parameters(), model.buffers()), x).device
     with evaluating(model):
         parts = [
             checks.model_output(model(part.to(device)), len(part))

@@ -1,6 +1,6 @@
 """Each exercise's cases, answer and hints.
 
-The questions are in the notebooks. Reading on spoils them.
+The questions are in the notebooks. This file gives their answers away.
 """
 
 import math
@@ -8,21 +8,22 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, tensor
 
-from teachkit import losses, theory
+from teachkit import losses, theory, uncertainty
 
 
 class Exercise(NamedTuple):
     cases: list[tuple[Any, ...]]  # arguments
     answer: Callable[..., Any]
-    hint: str
-    # A better hint, for a function that behaves like this one.
+    hint: str  # a question to think about, and never the solution
+    # Common mistakes: what to tell a student whose function behaves like this one.
     slips: dict[str, Callable[..., Any]]
     observe: Callable[..., Any] = lambda function, *arguments: function(*arguments)
 
 
-def _value_and_slope(
+def _value_and_gradient(
     function: Callable[[Tensor], Tensor | None], x: Tensor
 ) -> Tensor | None:
     value = function(x.requires_grad_())
@@ -49,20 +50,21 @@ EXERCISES = {
     "accuracy": Exercise(
         [(LOGITS, Y), (LOGITS[:3], Y[:3]), (OTHER_LOGITS, OTHER_Y)],
         lambda logits, y: (logits.argmax(1) == y).float().mean(),
-        "logits.argmax(1) gives each row's answer. Compare with y, turn the result "
-        "into floats, and take the mean.",
+        "Which class does each row predict, and how many of those are correct?",
         {
-            "That is a count. Divide by the number of rows.": lambda logits, y: (
-                logits.argmax(1) == y
-            ).sum()
+            "That is a count. The accuracy is a share, between "
+            "0 and 1.": lambda logits, y: (logits.argmax(1) == y).sum()
         },
     ),
     "confidence": Exercise(
         [(LOGITS,), (OTHER_LOGITS,)],
         lambda logits: logits.softmax(1).amax(1),
-        "softmax(1) turns each row into probabilities, and amax(1) picks the largest "
-        "in each.",
-        {"Those are logits. Apply softmax first.": lambda logits: logits.amax(1)},
+        "Logits are not probabilities. What turns them into probabilities?",
+        {
+            "Those are logits, but a confidence is a probability.": lambda logits: (
+                logits.amax(1)
+            )
+        },
     ),
     "largest_change": Exercise(
         [
@@ -70,9 +72,9 @@ EXERCISES = {
             (tensor([[0.0, 1.0]]), tensor([[0.25, 1.0]])),
         ],
         lambda x, changed: (changed - x).abs().max(),
-        "Subtract the two, drop the signs, and take the largest entry.",
+        "A pixel can change in two directions, and both count.",
         {
-            "Darker is a change too. Take absolute values.": lambda x, changed: (
+            "A pixel that becomes darker has also changed.": lambda x, changed: (
                 changed - x
             ).max()
         },
@@ -85,32 +87,30 @@ EXERCISES = {
             (tensor([0.0, 0.1, 0.2, 0.7]),),
         ],
         lambda f: -torch.xlogy(f, f).sum() / math.log(2),
-        "Sum −f·log₂ f over the entries that are above 0.",
+        "Start from the formula for H. One fair coin has an entropy of one bit.",
         {
-            "That is in nats. One bit is log 2 nats.": lambda f: (
+            "That is in nats. One fair coin should give 1.": lambda f: (
                 -torch.xlogy(f, f).sum()
             ),
-            "0·log 0 should count as 0, not NaN. Leave the zeros out.": lambda f: (
-                -(f * f.log2()).sum()
-            ),
+            "A probability of 0 adds nothing to the entropy, but yours "
+            "gives NaN.": lambda f: -(f * f.log2()).sum(),
         },
     ),
     "p_from_gap": Exercise(
         [(2.0, 2), (2.0, 10), (0.0, 4)],
         lambda gap, n: 1 / (1 + (n - 1) * math.exp(-gap)),
-        "Write out the softmax of the logits (gap, 0, …, 0).",
+        "Choose any N logits that have this gap. What is their softmax?",
         {
-            "That holds for two classes. There are N − 1 wrong ones.": lambda gap, n: (
-                1 / (1 + math.exp(-gap))
-            )
+            "That is correct for two classes only. How many wrong classes "
+            "are there?": lambda gap, n: 1 / (1 + math.exp(-gap))
         },
     ),
     "alpha_for": Exercise(
         [(0.9, 2), (0.476, 10), (0.3, 100)],
         lambda p, n: 1 / (p * math.log(p * (n - 1) / (1 - p))),
-        "The equation for p* is hard to solve for p, but easy to solve for α.",
+        "Look again at the equation for p*. Which quantity is unknown now?",
         {
-            "Each wrong class gets (1 − p)/(N − 1), not 1 − p.": lambda p, n: (
+            "Several wrong classes share the remaining probability.": lambda p, n: (
                 1 / (p * math.log(p / (1 - p)))
             )
         },
@@ -119,9 +119,9 @@ EXERCISES = {
     "robust_accuracy": Exercise(
         [(tensor([0.0, 0.1, 0.3, 0.5, 0.6]), 0.2), (tensor([0.0, 0.15, 0.5]), 0.0)],
         lambda distance, eps: (distance > eps).float().mean(),
-        "A point is robust if its distance is more than ε. Take the share of those.",
+        "When is the boundary out of the attacker's reach?",
         {
-            "At ε = 0 you count the misclassified points as robust.": lambda d, eps: (
+            "At ε = 0, you count the misclassified points as robust.": lambda d, eps: (
                 (d >= eps).float().mean()
             )
         },
@@ -129,24 +129,20 @@ EXERCISES = {
     "distance_to_line": Exercise(
         LINE,
         lambda w, b, x: (x @ w + b).abs() / w.norm(),
-        "A step of length 1 along w changes w·x + b by the length of w. How many "
-        "steps bring it to 0?",
+        "In which direction does w·x + b change fastest, and how fast?",
         {
-            "Doubling w and b moves no line. Divide by ‖w‖.": lambda w, b, x: abs(
-                x @ w + b
-            ),
-            "A distance is not negative, on either side.": lambda w, b, x: (
-                (x @ w + b) / w.norm()
-            ),
+            "Doubling w and b does not move the line, but it doubles "
+            "your result.": lambda w, b, x: abs(x @ w + b),
+            "A distance is never negative, on either side of "
+            "the line.": lambda w, b, x: (x @ w + b) / w.norm(),
         },
     ),
     "linf_distance_to_line": Exercise(
         LINE,
         lambda w, b, x: (x @ w + b).abs() / w.abs().sum(),
-        "Move each coordinate by ε, in the direction that helps. How much does w·x + "
-        "b change?",
+        "If each coordinate may move by ε, how much can w·x + b change?",
         {
-            "Both coordinates move at once, so their effects add.": lambda w, b, x: (
+            "Both coordinates may move at the same time.": lambda w, b, x: (
                 abs(x @ w + b) / w.abs().max()
             )
         },
@@ -155,9 +151,9 @@ EXERCISES = {
     "largest_r": Exercise(
         [(10, 0.3), (3, 0.1)],
         lambda n, eps: -theory.theorem1_bound(n) / eps,
-        "Theorem 1 bounds −U from below, and r = U/ε.",
+        "What does Theorem 1 say about U, and how does r depend on U?",
         {
-            "The theorem is about −U, so mind the sign.": lambda n, eps: (
+            "Check the sign: the theorem is about −U.": lambda n, eps: (
                 theory.theorem1_bound(n) / eps
             )
         },
@@ -165,9 +161,9 @@ EXERCISES = {
     "where_t_is_least": Exercise(
         [(2,), (3,), (10,)],
         lambda n: max(0, 1 - (n - 1) / math.e),
-        "Set T′(p) = log((N − 1)/(1 − p)) − 1 to 0. Is that p always a probability?",
+        "A minimum lies where the derivative is 0, or at an end of the range.",
         {
-            "For N ≥ 4 that is below 0, and T rises on all of [0, 1].": lambda n: (
+            "For many classes, your result is not a probability.": lambda n: (
                 1 - (n - 1) / math.e
             )
         },
@@ -175,9 +171,9 @@ EXERCISES = {
     "temperature_for": Exercise(
         [(10.0, 0.6), (1.0, 0.99)],
         lambda gap, p: gap / math.log(p / (1 - p)),
-        "With two classes, p = 1/(1 + exp(−gap/t)). Solve for t.",
+        "Write down the softmax of two logits, after they are divided by t.",
         {
-            "The logits are divided by t, not multiplied.": lambda gap, p: (
+            "A higher temperature should give a lower confidence.": lambda gap, p: (
                 math.log(p / (1 - p)) / gap
             )
         },
@@ -189,10 +185,9 @@ EXERCISES = {
             (tensor([0.2, 0.6, 0.4]), tensor([-0.5, 4.0, 0.0]), 0.3),
         ],
         lambda x, gradient, eps: (x - eps * gradient.sign()).clamp(0, 1),
-        "It is FGSM, but the target's loss should go down. The result must still be "
-        "an image.",
+        "Should the target's loss rise or fall? And is your result still an image?",
         {
-            "That climbs the target's loss. Go down it.": lambda x, g, eps: (
+            "That step makes the target class less likely.": lambda x, g, eps: (
                 x + eps * g.sign()
             ).clamp(0, 1),
             "Pixels must stay between 0 and 1.": lambda x, g, eps: x - eps * g.sign(),
@@ -206,39 +201,43 @@ EXERCISES = {
             (tensor([1.2, 0.9]), 3.0),
         ],
         lambda delta, eps: delta * min(1, eps / delta.norm()),
-        "If δ is longer than ε, shrink it to that length and keep its direction.",
+        "Draw a circle, with one point inside and one outside. Which point of the "
+        "disc is nearest to each?",
         {
-            "A δ that is inside the ball should stay as it is.": lambda delta, eps: (
-                eps * delta / delta.norm()
-            ),
-            "Clamping each coordinate projects onto the L∞ ball.": lambda delta, eps: (
-                delta.clamp(-eps, eps)
-            ),
+            "A δ that is already inside the ball should "
+            "not change.": lambda delta, eps: eps * delta / delta.norm(),
+            "That is the projection onto the L∞ ball, which is "
+            "a square.": lambda delta, eps: delta.clamp(-eps, eps),
         },
     ),
     "reach": Exercise(
         [(0.3, 10, 0.01), (0.3, 40, 0.01), (0.1, 3, 0.02), (0.1, 7, 0.05)],
         lambda eps, steps, size: min(eps, steps * size),
-        "Two things hold a pixel back: the ball, and the number of steps.",
-        {"The projection stops a pixel at ε.": lambda eps, steps, size: steps * size},
+        "Two different things can stop a pixel from moving further. What are they?",
+        {
+            "Many steps can now take a pixel out of "
+            "the ball.": lambda eps, steps, size: steps * size
+        },
     ),
     # Lesson 5
     "standard_error": Exercise(
         [(0.5, 500), (0.99, 100)],
         lambda a, n: math.sqrt(a * (1 - a) / n),
-        "One image is right or wrong with variance a(1 − a). A mean of n has 1/n of "
-        "that variance.",
-        {"That is the variance. Take its square root.": lambda a, n: a * (1 - a) / n},
+        "What is the variance of one image's outcome, which is 0 or 1? What happens "
+        "to it in a mean?",
+        {
+            "That is the variance, and not the standard error.": lambda a, n: (
+                a * (1 - a) / n
+            )
+        },
     ),
     "images_needed": Exercise(
         [(0.5, 0.02), (0.9, 0.01)],
         lambda a, lead: 8 * a * (1 - a) / lead**2,
-        "The variances of two independent accuracies add. Set 2·√(their sum) equal "
-        "to the lead.",
+        "What is the variance of the difference between two independent accuracies?",
         {
-            "Both accuracies are uncertain, so the variance doubles.": lambda a, lead: (
-                4 * a * (1 - a) / lead**2
-            )
+            "Both accuracies are uncertain, and you have counted "
+            "only one.": lambda a, lead: 4 * a * (1 - a) / lead**2
         },
     ),
     "lead_in_errors": Exercise(
@@ -247,10 +246,9 @@ EXERCISES = {
             (tensor([10.0, 30.0, 20.0, 25.0]), tensor([12.0, 33.0, 21.0, 29.0])),
         ],
         lambda a, b: (a - b).mean() / (a - b).std() * math.sqrt(len(a)),
-        "Take the differences, seed by seed. Their mean's standard error is their "
-        ".std() over √(their number).",
+        "The two models share their seeds. Which numbers should you average?",
         {
-            "A mean varies less than one seed: by √(their number).": lambda a, b: (
+            "A mean over several seeds varies less than one seed does.": lambda a, b: (
                 (a - b).mean() / (a - b).std()
             )
         },
@@ -259,11 +257,10 @@ EXERCISES = {
     "margin": Exercise(
         [(LOGITS, Y), (OTHER_LOGITS, OTHER_Y)],
         losses.margin,
-        "In a copy of the logits, set the true ones to −inf. Then each row's maximum "
-        "is its best wrong one.",
+        "How can you keep the true logit out of a row's maximum?",
         {
-            "A true logit that is set to 0 still wins when the others are negative. "
-            "Use −inf.": lambda z, y: (
+            "Your result is incorrect when all the wrong logits are "
+            "negative.": lambda z, y: (
                 z.gather(1, y[:, None])[:, 0] - z.scatter(1, y[:, None], 0).amax(1)
             )
         },
@@ -274,23 +271,22 @@ EXERCISES = {
             (torch.eye(4)[:3].bool(),),
         ],
         lambda fooled: (~fooled.any(0)).float().mean(),
-        "A sample stands only if its whole column is False.",
+        "When does one sample count as robust?",
         {
-            "Attacks fool different samples. Combine them by sample.": lambda f: (
-                (~f).float().mean(1).min()
-            )
+            "That is the best single attack. Different attacks fool different "
+            "samples.": lambda f: (~f).float().mean(1).min()
         },
     ),
     "round_with_slope": Exercise(
         [(tensor([0.3, 0.8]),), (tensor([0.6, 0.1, 1.7]),)],
         lambda x: x + (x.round() - x).detach(),
-        "The rows are the values and the slopes. Add to x a correction that autograd "
-        "cannot see: use .detach().",
+        "The first row shows your values, and the second their gradients. Autograd "
+        "ignores any term on which you call .detach().",
         {
-            "The values (first row) are right, but the slopes (second row) are 0. "
-            "Try x + (…).detach().": torch.round
+            "The values in the first row are correct, but the gradients in the second "
+            "are 0.": torch.round
         },
-        _value_and_slope,
+        _value_and_gradient,
     ),
     # Lesson 7
     "worst_score": Exercise(
@@ -299,11 +295,10 @@ EXERCISES = {
             (tensor([1.0, 2.0, -0.5]), tensor([0.2, 0.4, 1.0]), 0.1),
         ],
         lambda w, x, eps: w @ x - eps * w.abs().sum(),
-        "The attacker moves each coordinate by ε against the sign of its weight.",
+        "Think about one coordinate at a time. How should the attacker move it?",
         {
-            "That is for an L2 ball. In L∞ each weight counts.": lambda w, x, eps: (
-                w @ x - eps * w.norm()
-            )
+            "That is correct for an L2 ball, but this is an "
+            "L∞ ball.": lambda w, x, eps: w @ x - eps * w.norm()
         },
     ),
     "adversarial_loss": Exercise(
@@ -312,19 +307,18 @@ EXERCISES = {
             (tensor([[0.5, 1.0], [2.0, 0.0], [1.0, 3.0]]),),
         ],
         lambda loss: loss.amax(0).mean(),
-        "In the saddle point the maximum is inside the expectation.",
+        "In the formula, which comes first: the maximum or the expectation?",
         {
-            "Take each sample's worst restart, and then the mean.": lambda loss: (
-                loss.mean(1).max()
-            )
+            "The attacker may choose a different restart for "
+            "each sample.": lambda loss: loss.mean(1).max()
         },
     ),
     "l2_of_a_corner": Exercise(
         [(0.3, 784), (8 / 255, 3072)],
         lambda eps, pixels: eps * math.sqrt(pixels),
-        "At a corner, every pixel has changed by ε. Use Pythagoras.",
+        "By how much has each pixel changed at a corner of the ball?",
         {
-            "That is L1. Add the squares, then take the root.": lambda eps, pixels: (
+            "That is the L1 length, and not the L2 length.": lambda eps, pixels: (
                 eps * pixels
             )
         },
@@ -333,9 +327,9 @@ EXERCISES = {
     "deletions": Exercise(
         [("prize",), ("free",), ("voucher",)],
         lambda word: {word[:i] + word[i + 1 :] for i in range(1, len(word) - 1)},
-        "word[:i] + word[i + 1 :] drops letter i. Which i are inner letters?",
+        "Write the results for one short word by hand. Which positions can you delete?",
         {
-            "The first and last letters must stay.": lambda word: {
+            "The first and the last letter must stay.": lambda word: {
                 word[:i] + word[i + 1 :] for i in range(len(word))
             }
         },
@@ -353,9 +347,12 @@ EXERCISES = {
             *[("call", "ball"), ("cash", "case")],
         ],
         lambda a, b: (a[0], sorted(a), a[-1]) == (b[0], sorted(b), b[-1]),
-        "Compare the first letters, the last letters, and the inner letters in "
-        "sorted order.",
-        {"Only inner letters may change places.": lambda a, b: sorted(a) == sorted(b)},
+        "What does the code keep of a word, and what does it forget?",
+        {
+            "Only the inner letters may change places.": lambda a, b: (
+                sorted(a) == sorted(b)
+            )
+        },
     ),
     "balanced_accuracy": Exercise(
         [
@@ -369,11 +366,10 @@ EXERCISES = {
             )
             / 2
         ),
-        "Work out the accuracy on ham alone, and on spam alone. Then take their mean.",
+        "Each class should count equally, however many messages it has.",
         {
-            "That is plain accuracy, in which ham outvotes spam.": lambda y, answers: (
-                (y == answers).float().mean()
-            )
+            "That is ordinary accuracy, in which the larger class "
+            "counts more.": lambda y, answers: (y == answers).float().mean()
         },
     ),
     # Lesson 10
@@ -383,26 +379,65 @@ EXERCISES = {
             (tensor([-1.0, 0.5]), tensor([-2.0, 3.0]), tensor([-0.5, 6.0])),
         ],
         lambda w, low, high: torch.minimum(w * low, w * high).sum(),
-        "Each term is least at one end of its own range. The weight's sign says which.",
-        {"A negative weight wants the high end.": lambda w, low, high: w @ low},
+        "Think about one term of the sum at a time. Where is it smallest?",
+        {
+            "What happens to a term whose weight is negative?": lambda w, low, high: (
+                w @ low
+            )
+        },
     ),
     "chord": Exercise(
         [(0.5, -1.0, 3.0), (-1.5, -2.0, 0.5)],
         lambda z, low, high: high * (z - low) / (high - low),
-        "The line goes through (low, 0) and (high, high).",
+        "Draw the ReLU between the two bounds. Which two points does the line join?",
         {
-            "That line goes through the origin.": lambda z, low, high: (
-                high * z / (high - low)
-            )
+            "That line goes through the origin, so it is not above the ReLU "
+            "everywhere.": lambda z, low, high: high * z / (high - low)
         },
     ),
     "smoothed_radius": Exercise(
         [(tensor([0.9, 0.3]), 0.25), (tensor([0.6, 0.999]), 2.0)],
         lambda p, sigma: (sigma * torch.special.ndtri(p)).clamp_min(0),
-        "It is σ·Φ⁻¹(p), and torch.special.ndtri is Φ⁻¹.",
+        "Look again at the lesson's formula for the radius. For which p does it "
+        "prove anything?",
         {
-            "Below p = ½ nothing is proved, so the radius is 0.": lambda p, sigma: (
-                sigma * torch.special.ndtri(p)
+            "A radius is never negative. What is proved when p is "
+            "below ½?": lambda p, sigma: sigma * torch.special.ndtri(p)
+        },
+    ),
+    # Lesson 11
+    "disagreement": Exercise(
+        [(LOGITS.softmax(1),), (tensor([[0.9, 0.1], [0.2, 0.8], [0.5, 0.5]]),)],
+        lambda f: uncertainty.split_entropy(f.log()[:, None]).epistemic[0],
+        "You can take the mean before the entropy, or after it. How do the two differ?",
+        {
+            "That is the total. It is not 0 when all members agree.": lambda f: (
+                losses.entropy(f.mean(0).log())
+            )
+        },
+    ),
+    "brier_score": Exercise(
+        [(LOGITS.softmax(1), Y), (tensor([[0.9, 0.1], [0.3, 0.7]]), tensor([1, 1]))],
+        lambda f, y: (f - F.one_hot(y, f.shape[1])).square().sum(1).mean(),
+        "Work out one sample by hand. What does each of its N classes add?",
+        {
+            "The wrong classes also add to the score.": lambda f, y: (
+                (1 - f[range(len(y)), y]).square().mean()
+            )
+        },
+    ),
+    "auroc": Exercise(
+        [
+            (tensor([0.1, 0.4, 0.2]), tensor([0.4, 0.3])),
+            (tensor([0.5, 2.0]), tensor([0.0, 0.5, 1.5, 3.0, 0.7])),
+        ],
+        lambda ordinary, suspicious: (
+            ((suspicious[:, None] - ordinary).sign().mean() + 1) / 2
+        ),
+        "How many different pairs can you draw, and what does each one count?",
+        {
+            "You count a tie as a failure.": lambda ordinary, suspicious: (
+                (suspicious[:, None] > ordinary).float().mean()
             )
         },
     ),

@@ -3,6 +3,7 @@ with a plausible slip.
 """
 
 import ast
+import functools
 import math
 import re
 from types import SimpleNamespace
@@ -11,8 +12,9 @@ import nbformat
 import pytest
 import torch
 
+from course import FOLDER, LESSONS
 from teachkit import exercises
-from teachkit._support import handouts, paths
+from teachkit._support import handouts
 from teachkit.exercises.catalogue import EXERCISES
 
 SLIPS = {
@@ -46,9 +48,13 @@ SLIPS = {
     "least_in_box": "w @ low",
     "chord": "high / (high - low) * z",
     "smoothed_radius": "sigma * torch.special.ndtri(p)",
+    "disagreement": "torch.special.entr(f.mean(0)).sum()",
+    "brier_score": "((1 - f.gather(1, y[:, None])) ** 2).mean()",
+    "auroc": "(ordinary[:, None] < suspicious).float().mean()",
 }
 
 
+@functools.cache
 def code_cells(path):
     return [
         cell
@@ -59,9 +65,7 @@ def code_cells(path):
 
 def exercise_cells(folder):
     sources = [
-        cell.source
-        for path in sorted(folder.glob("*.ipynb"))
-        for cell in code_cells(path)
+        cell.source for path in LESSONS for cell in code_cells(folder / path.name)
     ]
     return {
         found[1]: source
@@ -86,7 +90,7 @@ def handout(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def cells(handout):
-    return exercise_cells(paths.bundled("notebooks")), exercise_cells(handout)
+    return exercise_cells(FOLDER), exercise_cells(handout)
 
 
 def test_the_lessons_and_the_checks_have_the_same_exercises(cells):
@@ -98,6 +102,7 @@ def test_a_check_passes_the_solution_and_rejects_the_blank_and_a_slip(cells, nam
     solved, blank = (each[name] for each in cells)
     assert feedback(solved).passed
     assert not feedback(blank).passed and "Not answered" in feedback(blank).message
+    assert "Hint" not in feedback(blank).message
     wrong = feedback(blank.replace(handouts.BLANK, f"return {SLIPS[name]}"))
     assert (
         not wrong.passed
@@ -109,7 +114,7 @@ def hidden_cases(name):
     """From the cell that grades that exercise."""
     (cell,) = (
         cell
-        for path in paths.bundled("notebooks").glob("*.ipynb")
+        for path in LESSONS
         for cell in code_cells(path)
         if cell.metadata.get("nbgrader", {}).get("grade_id") == f"test_{name}"
     )
@@ -184,10 +189,11 @@ def test_a_check_never_raises(function):
 
 
 def test_the_students_copies_differ_only_in_cells_that_nothing_else_needs(handout):
-    for path in sorted(handout.iterdir()):
+    for lesson in LESSONS:
+        path = handout / lesson.name
         nbformat.validate(nbformat.read(path, as_version=4))
         theirs = code_cells(path)
-        ours = code_cells(paths.bundled("notebooks") / path.name)
+        ours = code_cells(lesson)
         ours = [cell for cell in ours if handouts.HIDDEN not in cell.source]
         blanked = [
             mine.source != original.source

@@ -1,34 +1,40 @@
-"""The harness that scores an attack on a broken defence. Lesson 9 has the solutions."""
+"""The harness that scores an attack on a broken defence."""
 
 import re
 
 import nbformat
 import pytest
-import torch
 
+from course import LESSONS
 from teachkit import attacks, exercises
-from teachkit._support import paths
 from teachkit.exercises import ladder
 
 pytestmark = pytest.mark.slow
 
 
-def test_lesson_9_has_every_rung_and_its_solutions_pass():
-    path = paths.bundled("notebooks") / "09_break_our_defences.ipynb"
-    cells = [
-        cell
+def test_the_lessons_have_an_exercise_for_every_defence():
+    # Running a lesson grades its solutions, so they are not run again here.
+    sources = "".join(
+        cell.source
+        for path in LESSONS
         for cell in nbformat.read(path, as_version=4).cells
-        if "exercises.check(" in cell.source
-    ]
-    assert [re.search(r"def (\w+)", cell.source)[1] for cell in cells] == list(
-        ladder.EXERCISES
     )
-    for cell in cells:
-        names = {"attacks": attacks, "exercises": exercises, "torch": torch}
-        definition, _, call = cell.source.rpartition("\n")
-        exec(definition, names)
-        expected = "It holds" if ladder.HOLDS in call else "Broken"
-        assert expected in eval(call, names).message
+    for call in ("check", "grade"):
+        found = re.findall(rf'exercises\.{call}\(\s*"(break_\w+)"', sources)
+        assert found == list(ladder.EXERCISES)
+
+
+def test_the_entropy_loss_needs_targets_and_restarts_are_not_enough():
+    def restarts(model, x, y, eps):
+        options = {"steps": 20, "step_size": eps / 4, "early_stop": True}
+        return attacks.pgd(model, x, y, eps=eps, restarts=9, seed=0, **options)
+
+    feedback = exercises.check("break_entropy_loss", restarts)
+    assert not feedback.passed and "ε = 0.15. The goal is" in feedback.message
+
+
+def test_an_untouched_exercise_gets_no_hint():
+    assert "Hint" not in exercises.check("break_sharp", lambda *_: None).message
 
 
 def pgd(model, x, y, eps):
@@ -50,6 +56,7 @@ def spoil_the_model(model, x, y, eps):
         ("sharp", lambda model, x, y, eps: x - eps, "outside [0, 1]"),
         ("sharp", lambda model, x, y, eps: x / 0, "NaN"),
         ("sharp", spoil_the_model, "hardly changed"),
+        ("entropy_loss", lambda model, x, y, eps: x + 0.2 * (x < 0.5), "the budget"),
         ("ripple", pgd, "not in a direction"),
         ("dither", pgd, "luck"),
         ("detector", pgd, "refused"),
