@@ -97,7 +97,10 @@ export default function ({ data: sent, parentElement: root, setStateValue, setTr
     [0, alpha.index()].forEach((index, side) => {
       const flips = data.frames[index].flipsFrom.map((from) => from <= eps.index());
       const [mean, own] = [data.spread.mean, data.robust].map((shares) => percent(shares[eps.index()][index]));
-      means[side].textContent = `robust accuracy ${data.spread.seeds > 1 ? `${mean} (${data.spread.seeds} seeds)` : `${own} (1 seed)`}`;
+      let headline = data.spread.seeds > 1 ? `${mean} (${data.spread.seeds}\u00a0seeds)` : `${own} (1\u00a0seed)`;
+      // An edit changes the points of one seed, so it is compared with that seed and not with the mean.
+      if (data.unedited) headline = `${own} (unedited:\u00a0${percent(data.unedited[eps.index()][index])})`;
+      means[side].textContent = `robust accuracy ${headline}`;
       const caption = `Seed ${data.seed}: ${own} · ${data.frames[index].notRobust[eps.index()]} of ${data.trainingPoints} training points are not robust`;
       drawMap(side, data.frames[index].regions, data.points.map((point, i) => ball(point, flips[i])), caption, boxes(index));
     });

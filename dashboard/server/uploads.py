@@ -136,9 +136,8 @@ CHECKPOINT = Upload(
     "A checkpoint from Train or `teachkit train`",
     20,
     _checkpoint,
-    "This page takes checkpoints from Train or `teachkit train`, and runs nobody's "
-    "code. For a plain `state_dict`, run this on your own computer: `teachkit audit "
-    "--model net.py:Net weights.pt`.",
+    "The dashboard runs nobody's code, so it takes only checkpoints from Train or "
+    "`teachkit train`.",
 )
 POINTS = Upload(
     "points",
@@ -152,14 +151,14 @@ POINTS = Upload(
 PICTURE = Upload(
     "picture",
     "Your digit",
-    f"A PNG, JPEG or HEIC of one digit, up to {pictures.MAX_MEGAPIXELS} megapixels",
+    f"A picture of one digit, of up to {pictures.MAX_MEGAPIXELS} megapixels",
     pictures.MAX_MEGABYTES,
     lambda content: (pictures.load_digit(content), pictures.true_class(content)),
 )
 PHOTOGRAPH = Upload(
     "photograph",
     "Your photograph",
-    f"A PNG, JPEG or HEIC, up to {pictures.MAX_MEGAPIXELS} megapixels",
+    f"A picture of up to {pictures.MAX_MEGAPIXELS} megapixels",
     pictures.MAX_MEGABYTES,
     lambda content: (pictures.load_photograph(content), pictures.true_class(content)),
 )

@@ -167,6 +167,10 @@ data = {
     "seed": chosen["seed"],
     "visit": st.session_state["visit"],
 }
+if job.edited:
+    original = replace(job, edited=None, start=None)
+    unedited = remembered("unedited", original, lambda: original.swept(notice))
+    data["unedited"] = unedited.robust(*threat).tolist()
 if st.session_state.pop("replay", None):
     data["replay"] = {
         "id": uuid.uuid4().hex,

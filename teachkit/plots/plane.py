@@ -45,7 +45,7 @@ def boundaries(
     picture, axes = figure(
         1, len(panels), size=(min(8, 3.6 * len(panels)), 3.4), squeeze=False
     )
-    across, up = (x.abs().amax(0) + 0.1).clamp_min(1.3).tolist()
+    across, up = np.abs(x.tolist()).max(0).clip(min=1.2) + 0.1
     for index, (ax, (name, regions)) in enumerate(
         zip(axes[0], panels.items(), strict=True)
     ):

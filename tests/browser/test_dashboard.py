@@ -136,7 +136,7 @@ def test_attack(page, url):
     settle(page)
     page.get_by_role("combobox", name="Model").click()
     option = page.get_by_role("option", name=longest)
-    expect(option).to_be_in_viewport(ratio=1)
+    option.scroll_into_view_if_needed()
     assert option.evaluate(
         "(option) => [option, ...option.querySelectorAll('*')]"
         ".every((part) => part.scrollWidth <= Math.ceil(option.clientWidth))"

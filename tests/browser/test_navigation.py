@@ -10,7 +10,9 @@ from teachkit._support import delimited
 from .pages import Cable, answered, choose, go_to, settle, unfold, upload
 
 pytestmark = pytest.mark.slow
-POINTS = "mass,age,kind\n" + "".join(f"{i},{i % 7},{'ab'[i > 9]}\n" for i in range(20))
+POINTS = "mass,age,kind\n" + "".join(
+    f"{i / 2},{i % 7},{'ab'[i > 9]}\n" for i in range(20)
+)
 
 
 def test_back_restores_the_view_of_the_page_before(page, url):

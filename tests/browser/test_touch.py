@@ -112,6 +112,7 @@ def test_moving_a_point_of_a_data_set_loses_neither_the_drawing_nor_the_edit(pag
     assert close(trained(page), [(-0.35, 1.2, 0), (0.44, -0.08, 1)])
     # It is still measured on the unseen points.
     expect(page.get_by_text("share of unseen points")).to_be_visible()
+    expect(page.locator(".mean").last).to_contain_text(f"(unedited: {before:.1f}%)")
     assert accuracy() == pytest.approx(before, abs=3)
     edited = view(page)
 
