@@ -114,3 +114,15 @@ def test_training_bounds_follow_weights_that_forward_works_out():
     )
     margins.sum().backward()
     assert all(weight.grad.any() for weight in layer.parameters())
+
+
+def test_samples_are_bounded_in_batches_that_change_no_result(monkeypatch):
+    model, x, y, _ = linear_problem()
+    done = []
+    whole = certify.certify(model, x, y, eps=0.01)
+    monkeypatch.setitem(certify.certificates.VALUES_AT_ONCE, "linear", 1)
+    parts = certify.certify(
+        model, x, y, eps=0.01, progress=lambda share, _: done.append(share)
+    )
+    assert done == [row / len(x) for row in range(len(x))]
+    torch.testing.assert_close(parts.margin, whole.margin)

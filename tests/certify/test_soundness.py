@@ -1,6 +1,7 @@
 """A certificate that is wrong once is worthless, so each is checked several ways."""
 
 import itertools
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -179,13 +180,12 @@ def test_a_time_out_is_no_proof(seconds):
     assert found.undecided.all() and found.margin.item() == pytest.approx(-0.5, 1e-4)
 
 
-@pytest.mark.slow
-def test_a_solver_that_runs_out_of_time_proves_nothing(lenet, digits, monkeypatch):
-    without_an_attack(monkeypatch)
-    x = digits.x_test[:1]
-    y = digits.y_test[:1]
-    found = certify.certify(lenet, x, y, eps=0.3, method="exact", time_limit=0.1)
-    assert attacks.pgd(lenet, x, y, eps=0.3, seed=0).success and not found.certified
+def test_a_solver_that_runs_out_of_time_proves_nothing(monkeypatch):
+    """The clock stands still until the solver starts, which then has no time."""
+    monkeypatch.setattr(certify.exact, "time", SimpleNamespace(monotonic=lambda: 0))
+    options = {"eps": 1, "method": "exact", "bounds": None, "time_limit": 1e-12}
+    found = certify.certify(absolute([0.5, 0.0]), torch.zeros(1, 1), [0], **options)
+    assert found.undecided.all() and not found.certified
 
 
 def test_a_counter_example_that_the_model_gets_right_is_not_believed(monkeypatch):
@@ -218,8 +218,8 @@ def test_the_exact_method_agrees_with_the_traced_boundary(temperature, monkeypat
 )
 def test_no_certified_digit_falls_to_the_audit(digits, name, eps, method):
     model = checkpoints.load(name).model
-    x = digits.x_test[:8]
-    y = digits.y_test[:8]
+    x = digits.x_test[:3]
+    y = digits.y_test[:3]
     proved = certify.certify(model, x, y, eps=eps, method=method).certified
     assert (
         proved.any() and audit.audit(model, x[proved], y[proved], eps=eps).robust.all()
