@@ -30,9 +30,10 @@ export function groupIntoSlides(cells) {
 const LAYOUTS = [
   { text: 28, figure: 0.85, foldCode: false },
   { text: 24, figure: 0.7, foldCode: false },
-  { text: 22, figure: 0.55, foldCode: false },
+  { text: 22, figure: 0.7, foldCode: false },
   { text: 26, figure: 0.85, foldCode: true },
   { text: 24, figure: 0.7, foldCode: true },
+  { text: 22, figure: 0.7, foldCode: true },
   { text: 22, figure: 0.6, foldCode: true },
   { text: 22, figure: 0.5, foldCode: true },
 ];

@@ -160,7 +160,8 @@ export class Presentation {
     this.node.remove();
     document.body.classList.remove("teachkit-presenting");
     const notebook = this.panel.content;
-    notebook.scrollToCell(notebook.activeCell);
-    notebook.activate();
+    notebook.mode = "command";
+    notebook.activeCell.node.focus();
+    notebook.activeCell.node.scrollIntoView({ block: "center" });
   }
 }
