@@ -1,6 +1,7 @@
 """The layout that docs/developing.md describes."""
 
 import ast
+import graphlib
 import re
 import subprocess
 import sys
@@ -16,22 +17,33 @@ VIEWS = sorted([*(ROOT / "dashboard").rglob("*.py"), *ROOT.glob("teachkit/cli/*.
 # Each part may import only those before it.
 ORDER = """
     _support pictures theory losses uncertainty models metrics datasets imagenet
-    defences attacks certify objectives recipes training checkpoints audit toy text
-    planes alpha_row demonstrations exercises experiments plots widgets cli __main__
+    defences attacks certify objectives recipes runs training checkpoints audit toy
+    text planes alpha_row demonstrations exercises experiments plots widgets cli
+    __main__
 """.split()  # noqa: SIM905
 
 
 def imports(path):
-    """The modules and names that a file imports when it runs, dotted."""
+    """The modules and names that a file imports, dotted."""
     tree = ast.parse(path.read_bytes())
-    for node in ast.walk(tree):
-        if isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING":
-            node.body = []
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         if isinstance(node, ast.ImportFrom):
             yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def module_name(path):
+    return ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(
+        ".__init__"
+    )
+
+
+def nearest(name, modules):
+    """The module that a dotted name is, or is in."""
+    return next(
+        (each for each in (name, name.rpartition(".")[0]) if each in modules), None
+    )
 
 
 def test_imports_point_one_way():
@@ -46,6 +58,28 @@ def test_imports_point_one_way():
                     ORDER.index(part) > ORDER.index(own)
                 )
     assert backwards == []
+
+
+def test_no_import_goes_round_in_a_circle():
+    files = {module_name(path): path for path in LIBRARY}
+    needs = {
+        module: {nearest(name, files) for name in imports(path)} - {None, module}
+        for module, path in files.items()
+    }
+    graphlib.TopologicalSorter(needs).prepare()
+
+
+def test_a_private_file_is_imported_only_by_its_own_package():
+    files = {module_name(path): path for path in LIBRARY}
+    reached = [
+        (path.name, name)
+        for path in LIBRARY + VIEWS
+        for name in imports(path)
+        if (target := files.get(nearest(name, files)))
+        and re.match("_[a-z]", target.name)
+        and target.parent != path.parent
+    ]
+    assert reached == []
 
 
 def test_no_page_or_command_computes_science():

@@ -56,14 +56,15 @@ class Training:
             del _UNFINISHED[self.key]
 
     def _unwanted(self) -> bool:
+        """Once this is true, it stays true."""
         with _LOCK:
+            patience = PATIENCE[len(queueing.TRAINING.wanted) > 1]
             if any(map(_connected, self.viewers.values())):
                 self.last_seen = time.monotonic()
-            patience = PATIENCE[len(queueing.TRAINING.wanted) > 1]
-            if time.monotonic() > self.last_seen + patience or not self.viewers:
+            elif time.monotonic() > self.last_seen + patience:
+                self.viewers.clear()
                 self._close()
-                return True
-        return not threading.main_thread().is_alive()
+            return not (self.viewers and threading.main_thread().is_alive())
 
     def _work(self) -> None:
         try:

@@ -9,6 +9,7 @@ from torch import nn
 
 from devices.stand_in import DEVICE
 from teachkit import (
+    alpha_row,
     attacks,
     audit,
     certify,
@@ -87,6 +88,24 @@ def test_an_attack(name, lenet, few):
     expected, found = on_both(ATTACKS[name], lenet, few)
     assert found.adversarial.device == DEVICE and found.accuracy == expected.accuracy
     assert torch.allclose(found.distance.cpu(), expected.distance, rtol=0.05)
+
+
+@pytest.mark.parametrize(
+    "work",
+    [ATTACKS["pgd linf"], ATTACKS["cw"], partial(audit.audit, eps=0.3)],
+    ids=["pgd", "cw", "audit"],
+)
+def test_a_model_on_the_device_takes_images_from_the_cpu(work, lenet, few):
+    expected = work(lenet, few.x_test, few.y_test)
+    found = work(lenet.to(DEVICE), few.x_test, few.y_test)
+    assert found.adversarial.is_cpu and found.accuracy == expected.accuracy
+
+
+def test_a_row_of_nets_is_trained_and_attacked(few, monkeypatch):
+    monkeypatch.setitem(alpha_row.SAMPLES, "digits", 1)
+    row = alpha_row.Row(few, [recipe(loss="ce"), recipe()], DEVICE)
+    row.run()
+    assert all(net["planes"] and net["attacked"] for net in row.view["nets"])
 
 
 @pytest.mark.parametrize("defence", [None, *defences.LADDER])
