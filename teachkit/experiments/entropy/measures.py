@@ -1,1 +1,0 @@
-from teachkit.experiments.papers.measures import summary  # noqa: F401

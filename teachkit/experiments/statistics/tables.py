@@ -1,1 +1,0 @@
-from teachkit.experiments.tables import *  # noqa: F403
