@@ -235,7 +235,9 @@ def from_torch(*sources: loaders.Source) -> Dataset:
     return replace(data, classes=names if len(names) >= count else ())
 
 
-def _assembled(name: str, parts: list[Part], classes: Sequence[str] = ()) -> Dataset:
+def _assembled(
+    name: str, parts: Sequence[Part], classes: Sequence[str] = ()
+) -> Dataset:
     """From a user's training and test part. Of a single part, a fifth is held out."""
     named = [(_channels_last(x), _names(y)) for x, y in parts]
     for x, y in named:
@@ -243,8 +245,8 @@ def _assembled(name: str, parts: list[Part], classes: Sequence[str] = ()) -> Dat
             raise ValueError(f"it has {len(x):,} images but {len(y):,} labels")
     if len(named) == 1:
         images, names = named[0]
-        is_test = splits.held_out(images, names)
-        rows = np.flatnonzero(~is_test), np.flatnonzero(is_test)
+        is_test = splits.held_out(list(images), names)
+        rows = [np.flatnonzero(mask).tolist() for mask in (~is_test, is_test)]
         named = [([images[i] for i in r], [names[i] for i in r]) for r in rows]
     (x_train, y_train), (x_test, y_test) = named
     if x_train[0].shape != x_test[0].shape:

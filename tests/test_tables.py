@@ -62,6 +62,8 @@ def test_a_first_row_in_doubt_is_asked_about():
     frame = pd.DataFrame(np.arange(90).reshape(30, 3) % [12, 13, 4])
     with pytest.raises(ValueError, match="may be headings or data"):
         read(frame, written=False)
+    with pytest.raises(ValueError, match="may be headings or data"):
+        read(NOISE.assign(y=["a", "b"] * 30).set_axis([0.5, 1, "c"], axis=1))
     assert len(read(frame, written=False, header=False, label=2).y) == 30
     assert len(read(frame[1:], header=True, label=2).y) == 29
 

@@ -211,8 +211,8 @@ def _is_header(
         below = [each.strip() for each in column if each.strip().lower() not in GAPS]
         if cell.lower() in GAPS or not below:
             continue
-        numbers = sum(map(is_number, below)) / len(below)
-        unlike = numbers < 0.1 if is_number(cell) else numbers > 0.8
+        numeric = sum(map(is_number, below)) / len(below)
+        unlike = numeric < 0.1 if is_number(cell) else numeric > 0.8
         if unlike or cell.lower() in LABEL_HEADINGS + TEXT_HEADINGS:
             votes["heading"] += 1
         elif cell.lower() in labels or (cell in below and not is_number(cell)):
@@ -231,7 +231,7 @@ def _is_header(
     only_whole = all(cell.strip().isdecimal() for row in others for cell in row)
     if count_up and (votes["new word"] or (whole[:2] == [0, 1] and not only_whole)):
         return True
-    if votes["heading"] or (count_up and len(whole) >= 3):
+    if votes["heading"] or votes["new word"] or (count_up and len(whole) >= 3):
         raise ValueError(
             f"the first row ({listed(first, 5)}) may be headings or data. Choose "
             "which (header=True or header=False)"

@@ -13,7 +13,7 @@ from teachkit._support.pixels import MAX_GIGABYTES
 Source = Dataset[Any] | DataLoader[Any]
 
 
-def parts(source: object) -> list[Source]:
+def parts(source: Any) -> list[Source]:
     """One Dataset or DataLoader, or two for training and testing. Else none."""
     pair = source if isinstance(source, tuple | list) and len(source) == 2 else [source]
     return list(pair) if all(isinstance(p, Dataset | DataLoader) for p in pair) else []
