@@ -11,7 +11,7 @@ lab: .venv/for-lab
 	$(BIN)/teachkit lab $(ARGS)
 
 site: .venv/for-dashboard
-	$(BIN)/teachkit export $(or $(ARGS),teachkit-site)
+	$(BIN)/teachkit export $(if $(filter-out -%,$(ARGS)),,teachkit-site) $(ARGS)
 
 prepare: .venv/for-prepare
 	$(BIN)/teachkit prepare $(ARGS)

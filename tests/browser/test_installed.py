@@ -4,6 +4,7 @@ The dependencies are borrowed from this environment.
 """
 
 import os
+import re
 import subprocess
 import sys
 import sysconfig
@@ -61,6 +62,11 @@ def test_an_install_from_git_has_the_wheels_files(site, tmp_path):
         assert {path for path in in_wheel if path.suffix != ".pyc"} <= from_git
 
 
+def heading_below_the_first_widget():
+    lesson = (ROOT / "notebooks" / "01_entropy.ipynb").read_text("utf-8")
+    return re.search(r'widgets\.explore\(.*?"## ([\w ]+)', lesson, re.S)[1]
+
+
 def test_the_dashboard_and_the_lab(installed, page, tmp_path):
     teachkit = [sys.executable, "-S", "-m", "teachkit"]  # -S hides the editable install
     with browsing.serving(
@@ -95,7 +101,7 @@ def test_the_dashboard_and_the_lab(installed, page, tmp_path):
         page.get_by_role("menuitem", name="Run", exact=True).click()
         page.get_by_text("Run All Cells", exact=True).click()
         expect(page.locator(".jp-InputPrompt", has_text="*")).to_have_count(0)
-        page.get_by_role("heading", name="Where it settles").evaluate(
+        page.get_by_role("heading", name=heading_below_the_first_widget()).evaluate(
             "heading => heading.scrollIntoView({block: 'end'})"
         )
         image = page.locator("img.widget-image").first
