@@ -5,7 +5,8 @@ f is the softmax, p = f[y], CE = −log p, and logarithms are natural. A measure
 value a sample, and a loss is the batch's mean. Equation numbers are those of Chen,
 Shen, Wang and Wang, Journal of Software 33(2), 2022.
 
-Probabilities in place of logits are refused. Pass their logarithm.
+Probabilities in place of logits are refused: pass their logarithm. In training, no
+value is read, so they are noticed only if they come straight from a softmax.
 """
 
 import math

@@ -13,6 +13,7 @@ from torch import nn
 
 from helpers import Function, linear
 from teachkit import datasets, losses, metrics, pictures, text, training
+from teachkit._support.checks import Diverged
 
 Y = torch.arange(30) % 10
 X = 6.0 * F.one_hot(Y)  # as logits, these are always right
@@ -46,7 +47,7 @@ def test_a_single_output_is_refused(output):
 
 
 def test_nan_is_not_class_0():
-    with pytest.raises(ValueError, match="NaN"):
+    with pytest.raises(Diverged, match="NaN"):
         metrics.evaluate(nn.Identity(), X * torch.nan, 0 * Y)
 
 

@@ -24,7 +24,7 @@ ONE_OUTPUT = (
 
 
 class Diverged(ValueError):
-    """A training run's loss stopped being a finite number."""
+    """A model's loss or logits stopped being finite numbers."""
 
 
 _QUIET = ContextVar("quiet", default=False)
@@ -154,7 +154,7 @@ def model_output(output: Tensor, count: int) -> Tensor:
 
 def no_nan(logits: Tensor) -> None:
     if logits.isnan().any():
-        raise ValueError(
+        raise Diverged(
             "the model's logits are NaN: its input contains NaN, or its training "
             "diverged"
         )

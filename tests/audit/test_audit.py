@@ -17,7 +17,7 @@ from teachkit.models import Temperature
 @pytest.mark.parametrize("n_classes", [2, 3, 4, 12])
 @pytest.mark.slow
 def test_a_linear_model_gets_its_exact_figure_and_no_warning(norm, n_classes):
-    model, x, y, distances = linear_problem(n_classes, count=60, shape=(1, 2, 2))
+    model, x, y, distances = linear_problem(n_classes, count=60)
     eps = distances[norm].sort().values[29:31].mean().item()
     report = audit(model, x, y, eps=eps, norm=norm, batch_size=50)
     assert (

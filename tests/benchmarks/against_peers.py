@@ -112,7 +112,9 @@ def cw():
     import foolbox
 
     model, x, y = problem("mnist-entropy", 30)
-    ours, result = timed(lambda: attacks.cw(model, x, y, steps=1000, searches=9))
+    # foolbox does not round its result to a picture's grey levels.
+    settings = {"steps": 1000, "searches": 9, "levels": None}
+    ours, result = timed(lambda: attacks.cw(model, x, y, **settings))
     attack = foolbox.attacks.L2CarliniWagnerAttack(binary_search_steps=9, steps=1000)
     theirs, (_, peer, fooled) = timed(
         lambda: attack(foolbox.PyTorchModel(model, (0, 1), "cpu"), x, y, epsilons=None)
