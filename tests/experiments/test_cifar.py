@@ -58,7 +58,7 @@ def test_its_checkpoint_opens_with_no_download_and_its_command_repeats_it(
     assert again.recipe == recipe and not recipe.augment
     torch.testing.assert_close(again.model.state_dict(), first.model.state_dict())
     further = ["train", f"--from={out}", "--samples=8", "--epochs=1", f"--out={out}"]
-    assert CliRunner().invoke(cli.app, further).exit_code == 0
+    assert CliRunner().invoke(cli.app, [*further, "--overwrite"]).exit_code == 0
 
 
 @pytest.mark.parametrize("has_it", [True, False])
