@@ -63,13 +63,14 @@ def draw() -> None:
 
 def _menus(file: uploads.Kept) -> dict[str, tuple[str, dict[str, Any]]]:
     """By label: a menu's key, and what each of its titles stands for."""
+    formats: dict[str, dict[str, Any]] = {
+        "Decimal mark": {name: mark for mark, name in numerals.MARKS.items()},
+        "First row": HEADERS,
+        "Encoding": {name: codec for codec, name in delimited.ENCODINGS.items()},
+    }
     menus = {
         label: (f"points/{file.digest}/{label}", options)
-        for label, options in {
-            "Decimal mark": {name: mark for mark, name in numerals.MARKS.items()},
-            "First row": HEADERS,
-            "Encoding": {name: codec for codec, name in delimited.ENCODINGS.items()},
-        }.items()
+        for label, options in formats.items()
     }
     header = _choice(*menus["First row"])
     encoding = _choice(*menus["Encoding"])

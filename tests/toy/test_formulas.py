@@ -19,7 +19,7 @@ def focal(logits, y, alpha):
 
 
 def branching(logits, y, alpha):
-    return losses.smoothing_loss(logits, y, alpha)
+    return losses.entropy_loss(logits, y, alpha if alpha > 0 else 0.0)
 
 
 @pytest.mark.filterwarnings("ignore:This loss cannot be batched")
