@@ -14,7 +14,7 @@ from playwright.sync_api import expect
 from helpers import real_imagenet, real_study
 from teachkit import checkpoints
 
-from .pages import answered, download, go_to, on_the_map, settle, stroke, upload
+from .pages import answered, choose, download, go_to, on_the_map, settle, stroke, upload
 
 pytestmark = pytest.mark.slow
 
@@ -118,8 +118,7 @@ def test_a_checkpoint_serves_attack_and_audit_and_a_pickle_is_refused(page, url)
         model = checkpoints.load(f"mnist-{name}")
         upload(page, "Your model", model.to_bytes(), name=name)
         expect(page.get_by_text(f"{name} ({model.label})")).to_be_visible()
-    with answered(page):  # the browser sends its menus' choices again
-        page.get_by_text("Linear bounds", exact=True).click()
+    choose(page, "Left model", "Yours, uploaded")  # this sends every menu's choice
     expect(page).to_have_url(re.compile("right=uploaded"))
     assert "right: smoothing (label smoothing" in download(page, "audit.csv").decode()
 
