@@ -246,7 +246,11 @@ def _read(
     content: bytes, own: nn.Module | None
 ) -> tuple[weights.Weights, dict[str, Any]]:
     """A file's tensors, and a record with all that the commands and pages read."""
-    plain = {"format": FORMAT, "architecture": type(own).__name__, "settings": None}
+    plain: dict[str, Any] = {
+        "format": FORMAT,
+        "architecture": type(own).__name__,
+        "settings": None,
+    }
     if content.startswith(weights.TORCH_FILES):
         if own is None:
             raise ValueError(
