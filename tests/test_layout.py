@@ -10,6 +10,8 @@ from pathlib import Path
 import nbformat
 import pytest
 
+import course
+
 ROOT = Path(__file__).parents[1]
 LIBRARY = sorted((ROOT / "teachkit").rglob("*.py"))
 VIEWS = sorted([*(ROOT / "dashboard").rglob("*.py"), *ROOT.glob("teachkit/cli/*.py")])
@@ -83,12 +85,15 @@ def test_a_private_file_is_imported_only_by_its_own_package():
 
 
 def test_no_page_or_command_computes_science():
-    science = ("torch", "teachkit.attacks", "teachkit.losses", "teachkit.objectives")
+    science = ("teachkit.attacks", "teachkit.losses", "teachkit.objectives")
     found = [
         (path.name, name)
         for path in VIEWS
         for name in imports(path)
-        if name.startswith(science)
+        # A command needs torch to make a user's own model. A page does not.
+        if name.startswith(
+            science if path.parent.name == "cli" else (*science, "torch")
+        )
     ]
     assert found == []
 
@@ -114,9 +119,7 @@ def test_the_core_and_the_plots_import_no_runner_and_no_view():
     }
 
 
-@pytest.mark.parametrize(
-    "path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem
-)
+@pytest.mark.parametrize("path", course.LESSONS, ids=lambda path: path.stem)
 def test_a_lesson_ends_by_pointing_at_the_file_that_it_has_rebuilt(path):
     ending = nbformat.read(path, as_version=4).cells[-1].source
     named = re.findall(r"`(teachkit/[\w/]+\.py)`", ending)

@@ -11,6 +11,7 @@ from benchmarks import (
     against_peers,
     classroom,
     interactive,
+    loading,
     misspelling,
     own_ideas,
     proving,
@@ -27,6 +28,7 @@ ALL = (
     *against_peers.BENCHMARKS,
     *own_ideas.BENCHMARKS,
     *proving.BENCHMARKS,
+    *loading.BENCHMARKS,
 )
 BENCHMARKS = {each.__name__: each for each in ALL}
 
