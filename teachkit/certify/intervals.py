@@ -56,7 +56,7 @@ def margins(steps: list[Step], box: Box, y: Tensor) -> Tensor:
 
     # The affine steps at the end make one layer: logits = weight·h + bias ± error.
     step = steps[-1]
-    weight = torch.eye(step.shape.numel(), dtype=box.low.dtype, device=y.device)
+    weight = torch.eye(step.shape.numel()).to(box.low)
     bias = weight.new_zeros(len(weight))
     error = weight.new_zeros(len(y), len(weight))
     while isinstance(step, Affine):
