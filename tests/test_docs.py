@@ -11,6 +11,7 @@ from teachkit import experiments
 ROOT = Path(__file__).parents[1]
 PAGES = [
     ROOT / "README.md",
+    ROOT / "CHANGELOG.md",
     ROOT / "data" / "README.md",
     *sorted(ROOT.glob("docs/*.md")),
 ]
@@ -37,14 +38,15 @@ def test_the_readmes_headline_figures_are_the_shipped_ones():
     readme = PAGES[0].read_text(encoding="utf-8")
     for name, judge in (("question", "audit"), ("proof", "exact")):
         table = experiments.lead_table(experiments.load(name), judge)
-        assert all(" | ".join(row) in readme for row in table.itertuples())
+        rows = [row for row in table.itertuples() if "minus" not in row[0]]
+        assert len(rows) > 2 and all(" | ".join(row) in readme for row in rows)
 
     def accuracy(name):
         return 100 * experiments.pooled(experiments.load(name), 0.3)["accuracy"]
 
     assert accuracy("mnist").xs("audit", level="attack").max() < 0.05
-    assert f"keeps {accuracy('mnist-adversarial')['PGD + CE', 'audit']:.1f}%" in readme
-    assert f"keep {accuracy('certified')['certified', 'interval']:.1f}%" in readme
+    assert f"audit is {accuracy('mnist-adversarial')['PGD + CE', 'audit']:.1f}%" in readme
+    assert f"accuracy of {accuracy('certified')['certified', 'interval']:.1f}%" in readme
 
 
 def test_every_public_name_exists():

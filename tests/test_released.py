@@ -17,6 +17,7 @@ from teachkit import cli
 
 FIXTURE = Path(__file__).with_name("released_names.json")
 RELEASED = json.loads(FIXTURE.read_bytes())
+CHANGELOG = (Path(__file__).parents[1] / "CHANGELOG.md").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize("name", RELEASED["names"])
@@ -52,7 +53,8 @@ def test_a_released_name_takes_its_arguments_with_their_defaults(name):
 
 
 @pytest.mark.parametrize("name", RELEASED["commands"])
-def test_a_released_command_has_its_flags(name):
+def test_a_released_command_has_its_flags_or_an_upgrade_step(name):
     options = typer.main.get_command(cli.app).commands[name].params
     flags = {flag for option in options for flag in option.opts + option.secondary_opts}
-    assert set(RELEASED["commands"][name].split()) <= flags
+    for flag in set(RELEASED["commands"][name].split()) - flags:
+        assert f"`{name} {flag}` is gone. Use " in CHANGELOG

@@ -36,7 +36,7 @@ class Table:
 
 def from_frame(frame: pd.DataFrame) -> Sheet:
     numbers = frame.astype(dict.fromkeys(frame.select_dtypes(bool), int))
-    rows = numbers.astype(object).map(str).to_numpy().tolist()
+    rows = numbers.astype(object).where(frame.notna(), "").map(str).to_numpy().tolist()
     names = delimited.column_names(list(map(str, frame)), frame.shape[1])
     return Sheet(names, dict(enumerate(rows, start=1)))
 

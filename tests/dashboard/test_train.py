@@ -71,7 +71,8 @@ def test_train_makes_a_row_and_the_chosen_net_is_yours_alone():
         "Yours" in each for each in run(other).selectbox("attack.model").options
     )
     attack = run(app.switch_page("views/attack.py"))
-    assert "α = 3" in attack.selectbox("attack.model").options[-1]
+    assert "Yours" in attack.selectbox("attack.model").options[-1]
+    assert attack.session_state["yours"].recipe.alpha == 3
 
 
 def test_viewers_share_a_run_until_the_last_one_leaves():
