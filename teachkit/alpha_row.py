@@ -15,7 +15,7 @@ import torch
 from torch import Tensor, nn
 
 from teachkit import certify, checkpoints, datasets, metrics, planes, training
-from teachkit._support import checks, devices, paths
+from teachkit._support import checks, cuda_graphs, devices, paths
 from teachkit.models import ShortResNet
 from teachkit.recipes import WITH_ALPHA, Recipe
 from teachkit.toy import ALPHAS as MANY_ALPHAS
@@ -85,6 +85,7 @@ class Row:
             "samples": len(self.y),
             "seed": recipes[0].seed,
             "epochs": recipes[0].epochs,
+            "epoch": 0.0,
             "shape": list(self.x.shape[1:]),
             "nets": [],
         }
@@ -228,16 +229,17 @@ def epoch_seconds(cifar: str, recipes: list[Recipe], device: str) -> float:
     x = torch.rand(recipes[0].batch_size, 3, 32, 32, generator=generator)
     y = torch.arange(len(x)) % 10
     times = []
+    # The first steps only warm up, and on CUDA they record the graph.
+    steps = cuda_graphs.WARM_UP + 4 if device.startswith("cuda") else 3
     pretrained = recipes[0].architecture == "pretrained"
     training.train_many(
         datasets.Dataset("noise", x, y, x[:1], y[:1]),
-        [replace(recipe, epochs=3, learning_rate=0) for recipe in recipes],
+        [replace(recipe, epochs=steps, learning_rate=0) for recipe in recipes],
         models=[ShortResNet()] * len(recipes) if pretrained else None,
         device=device,
         report=lambda runs: times.append(runs[0].seconds),
     )
-    # The first step only warms up.
-    return (times[2] - times[0]) / 2 * datasets.SUBSETS[cifar][0] / len(x)
+    return (times[-1] - times[-3]) / 2 * datasets.SUBSETS[cifar][0] / len(x)
 
 
 def _histogram(evaluation: metrics.Evaluation) -> list[float]:

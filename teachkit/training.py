@@ -30,11 +30,13 @@ class Trainer:
 
         It reads no value back from the device, so a GPU can record it and replay it.
         """
+        # The schedule's rate for this step, looked up on the device.
         self.learning_rate.copy_(self.rates.take(self.batches.taken))
         x, y = self.batches.take(batch_size)
 
+        # By default this is losses.entropy_loss(model(x), y, α).
         loss = self.objective(self.model, x, y)
-        if self.own_code:
+        if self.user_code:
             checks.one_loss(loss, "the objective")
         self.optimizer.zero_grad()
         # A stack has a loss for each net, which depends on that net's weights alone.
@@ -45,12 +47,12 @@ class Trainer:
         self.history.add(loss, x, y, getattr(self.objective, "logits", None))
 
     def __init__(
-        self, runs: list[Run], bounds: Bounds, *, own_code: bool, replay: bool
+        self, runs: list[Run], bounds: Bounds, *, user_code: bool, replay: bool
     ) -> None:
         first = runs[0]
         self.recipe = first.recipe
         self.device = first.device
-        self.own_code = own_code
+        self.user_code = user_code
         if len(runs) == 1:
             self.model = first.model
             self.objective = self.recipe.objective(first.objective, bounds)
@@ -90,7 +92,7 @@ class Trainer:
         """Tell the objective how far the run is, and take the epoch's step `index`."""
         steps = len(self.batches.sizes)
         number = epoch * steps + index + 1
-        with devices.seeded(self.device, (self.recipe.seed, number), self.own_code):
+        with devices.seeded(self.device, (self.recipe.seed, number), self.user_code):
             if hasattr(self.objective, "before_step"):
                 done = number / (self.recipe.epochs * steps)
                 self.objective.before_step(done, self.batches.generators[0])
@@ -117,9 +119,9 @@ def train_many(
     device = devices.pick_device(device)
     runs = new_runs(datasets.load(data), recipes, objectives, models, device)
     # The user's own code may draw random numbers, as Dropout does, or keep counters.
-    own_code = any(each is not None for each in [*(objectives or ()), *(models or ())])
-    trainers = _trainers(runs, bounds, own_code)
-    side_by_side = device.type == "cpu" and not own_code
+    user_code = any(each is not None for each in [*(objectives or ()), *(models or ())])
+    trainers = _trainers(runs, bounds, user_code)
+    side_by_side = device.type == "cpu" and not user_code
     sizes = trainers[0].batches.sizes
 
     state = ResumeState(resume, trainers)
@@ -187,18 +189,22 @@ def train(
     return run
 
 
-def _trainers(runs: list[Run], bounds: Bounds, own_code: bool) -> list[Trainer]:
+def _trainers(runs: list[Run], bounds: Bounds, user_code: bool) -> list[Trainer]:
     """On CUDA, nets that differ only in loss, α and seed share a stack and a graph.
 
-    A replay would freeze a rising ε, and anything in the user's own code.
+    A replay would freeze a rising ε, and anything in the user's own code. Nets with
+    BatchNorm get a graph each, since vmap's BatchNorm is not safe in mixed precision.
     """
-    fixed = not own_code and all(run.recipe.eps == 0 for run in runs)
+    fixed = not user_code and all(run.recipe.eps == 0 for run in runs)
     replay = fixed and cuda_graphs.available(runs[0].device)
     groups: dict[object, list[Run]] = {}
     for index, run in enumerate(runs):
-        common = replace(run.recipe, loss="ce", alpha=0, seed=0) if replay else index
-        groups.setdefault(common, []).append(run)
+        normalised = any(isinstance(m, nn.BatchNorm2d) for m in run.model.modules())
+        common = replace(run.recipe, loss="ce", alpha=0, seed=0)
+        groups.setdefault(common if replay and not normalised else index, []).append(
+            run
+        )
     return [
-        Trainer(group, bounds, own_code=own_code, replay=replay)
+        Trainer(group, bounds, user_code=user_code, replay=replay)
         for group in groups.values()
     ]

@@ -146,7 +146,7 @@ def test_one_replayed_stack_equals_nets_trained_alone(few, replays, recipes):
     assert weight.untyped_storage().nbytes() == 4 * weight.numel()
 
 
-def test_a_stack_with_batch_norm_and_crops_equals_nets_trained_alone(few, replays):
+def test_nets_with_batch_norm_and_crops_are_replayed_one_by_one(few, replays):
     """In float64, since so thin a ResNet magnifies float32's rounding."""
     small = few.x_train[:88, :, ::2, ::2].double()
     data = datasets.Dataset("small", small, few.y_train[:88], small, few.y_train[:88])
@@ -156,7 +156,7 @@ def test_a_stack_with_batch_norm_and_crops_equals_nets_trained_alone(few, replay
         assert_as_alone(train_many(data, recipes))
     finally:
         torch.set_default_dtype(torch.float32)
-    assert len(replays) == 5 - cuda_graphs.WARM_UP
+    assert len(replays) == 2 * (5 - cuda_graphs.WARM_UP)
 
 
 def test_a_report_sees_the_stacked_nets_as_they_are_now(few, replays):
@@ -195,7 +195,8 @@ def test_a_step_that_cannot_be_replayed_trains_eagerly(
         return loss * (3 if self.calls == cuda_graphs.WARM_UP + 1 else 1)
 
     monkeypatch.setattr(objectives.OnLogits, "__call__", faulty)
-    runs = train_many(few, ROW[1:2])
+    with pytest.warns(UserWarning, match="without a CUDA graph"):
+        runs = train_many(few, ROW[1:2])
     monkeypatch.setattr(objectives.OnLogits, "__call__", call)
     assert len(replays) == (fault == "keeps a counter")
     assert_as_alone(runs)
@@ -302,6 +303,7 @@ def test_on_cuda_the_step_is_replayed(few, monkeypatch, changes, count):
     )
     recipes = [replace(each, **changes, learning_rate=0.001) for each in ROW[:count]]
     runs = train_many(few, recipes, device="cuda")
-    assert len(replays) == 10 - cuda_graphs.WARM_UP
+    graphs = count if changes is RESNET else 1
+    assert len(replays) == graphs * (10 - cuda_graphs.WARM_UP)
     for run, expected in zip(runs, train_many(few, recipes), strict=True):
         assert run.history[-1].loss == pytest.approx(expected.history[-1].loss, abs=0.1)

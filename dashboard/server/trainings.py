@@ -71,8 +71,8 @@ class Training:
             with queueing.TRAINING.turn(self, unless=self._unwanted):
                 if not self._unwanted():
                     self.row.run(stop=self._unwanted)
-        except (OSError, ValueError, RuntimeError) as error:
-            self.failure = str(error)
+        except Exception as error:  # nobody else would see it, in this thread
+            self.failure = str(error) or type(error).__name__
         finally:
             with _LOCK:
                 self._close()

@@ -203,7 +203,8 @@ def follow(current: trainings.Training, seen: tuple) -> None:
     while row.view is seen[0] and (current.trained, current.over) == seen[1:]:
         count = len(row.recipes)
         if current.trained:
-            done = sum("pgd" in net["accuracy"] for net in row.view["nets"])
+            nets = row.view["nets"]
+            done = sum("pgd" in net["accuracy"] or net["collapsed"] for net in nets)
             bar.progress(
                 done / count, f"Attacking the nets: {done} of {count} are done"
             )

@@ -6,6 +6,8 @@ take all that changes from tensors.
 """
 
 import contextlib
+import gc
+import warnings
 from collections.abc import Callable, Iterator
 
 import torch
@@ -35,6 +37,7 @@ class Recorder:
 
     def record(self, work: Callable[[], None]) -> Callable[[], None]:
         """A function that repeats the work's kernels. Recording does not run them."""
+        gc.collect()  # an old graph that is freed during the recording would spoil it
         graph = torch.cuda.CUDAGraph()
         with torch.cuda.graph(
             graph, stream=self.stream, capture_error_mode="thread_local"
@@ -85,8 +88,10 @@ class ReplayedStep:
         # Adam needs this flag while it is recorded, and warns of it at other times.
         (settings,) = self.optimizer.param_groups
         settings["capturable"] = True
-        with contextlib.suppress(RuntimeError):
+        try:
             self.replay = self.recorder.record(lambda: self.step(self.batch_size))
+        except RuntimeError as error:
+            self._give_up(f"the step could not be recorded: {error}")
         settings["capturable"] = False
 
     def _step_and_check(self, replay: Callable[[], None]) -> None:
@@ -104,7 +109,11 @@ class ReplayedStep:
         self.step(self.batch_size)
         eager = self._weights()
         if not (replayed - eager).norm() <= TOLERANCE * (eager - before).norm():
-            self.replay = None
+            self._give_up("its replay differed from an ordinary step")
+
+    def _give_up(self, reason: str) -> None:
+        self.replay = None
+        warnings.warn(f"Training goes on without a CUDA graph: {reason}", stacklevel=2)
 
     def _weights(self) -> Tensor:
         return torch.cat([each.detach().flatten() for each in self.model.parameters()])
