@@ -91,7 +91,7 @@ def test_what_is_too_long_goes_on_to_further_pages(present):
 
     expect(slide.locator(".cm-content:visible")).to_have_count(0)
     page.get_by_role("button", name="Show the code").click()
-    expect(slide.locator(".cm-line").first).to_be_in_viewport()
+    expect(slide.locator(".jp-CodeCell .cm-line").first).to_be_in_viewport()
     # The check itself notices code that is cut off.
     assert page.evaluate(FAULTS, True)["faults"]
 
