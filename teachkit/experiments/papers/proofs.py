@@ -67,7 +67,7 @@ def certified(scale: str) -> list[Job]:
     stages = [Spec("certified-stage1", data, recipe)]
     for name, eps, rate, epochs in (
         ("certified-stage2", 0.32, 0.001, at(scale, 1, 10, 20)),
-        ("mnist-certified", 0.3, 0.0005, at(scale, 1, 5, 10)),
+        ("certified-stage3", 0.3, 0.0005, at(scale, 1, 5, 10)),
     ):
         recipe = replace(recipe, eps=eps, ramp=0.0, learning_rate=rate, epochs=epochs)
         stages.append(Spec(name, data, recipe, parent=stages[-1]))
