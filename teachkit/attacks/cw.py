@@ -27,8 +27,8 @@ def cw_run(
     done = task.fooled(task.x) & (kappa == 0)
     rows = task.rows()[~done]  # the samples that have not stopped
     nearest = task.x.clone()
-    smallest = torch.full_like(c, math.inf).masked_fill(done, 0)
-    lowest = torch.full_like(c, math.inf)
+    smallest = torch.full_like(c, math.inf).masked_fill(done, 0)  # ‖δ‖² there
+    lowest = torch.full_like(c, math.inf)  # the objective's minimum so far
     lowest_at_check = lowest.clone()
     w = from_pixels(task.x, bounds)
     adam = torch.optim.Adam([w], step_size, fused=True)
@@ -36,10 +36,11 @@ def cw_run(
     for step in range(steps):
         if len(rows) == 0:
             break
-        part = task[rows]
+        part = task[rows]  # the model, with those rows of x and y
         with torch.enable_grad():
             free = w[rows].requires_grad_()
             adversarial = to_pixels(free, bounds)
+            # An attack raises its score, so that is −margin(model(adversarial), y).
             minus_margin, fooled = part.score(adversarial, "margin")
             margin = -minus_margin
             squared = (adversarial - part.x).flatten(1).square().sum(1)

@@ -15,7 +15,7 @@ from teachkit.attacks.goals import Loss, Target
 
 
 def pgd_run(
-    loss: Callable[[Tensor], Tensor],
+    loss_at: Callable[[Tensor], Tensor],
     x: Tensor,
     start: Tensor,
     ball: Ball,
@@ -24,7 +24,7 @@ def pgd_run(
 ) -> Iterator[Tensor]:
     """One run of projected gradient ascent. It yields the start, and each iterate.
 
-    `loss(points)` is the model's loss on each of the points, by default cross-entropy.
+    `loss_at(points)` is the model's loss at each point, by default cross-entropy.
     """
     adversarial = start
     velocity = torch.zeros_like(x)
@@ -32,7 +32,7 @@ def pgd_run(
     for step_size in step_sizes:
         # The gradient of the loss with respect to the input.
         adversarial = adversarial.detach().requires_grad_()
-        (gradient,) = torch.autograd.grad(loss(adversarial).sum(), adversarial)
+        (gradient,) = torch.autograd.grad(loss_at(adversarial).sum(), adversarial)
         if decay:  # MIM follows a running sum of the gradients
             velocity = decay * velocity + unit(gradient, "l1")
             gradient = velocity
