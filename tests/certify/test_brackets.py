@@ -62,3 +62,12 @@ def test_no_stored_proof_is_of_an_image_that_pgd_fooled():
     right = rows.groupby("attack")["right"].sum()
     assert ("y", "n") not in set(zip(right["exact"], right["PGD"], strict=True))
     assert rows["undecided"].sum() < 0.01 * len(right["exact"])
+
+
+def test_the_shipped_net_is_the_stage_that_the_held_out_images_chose():
+    results = experiments.load("certified")
+    stages = results.tables["held_out"]
+    (stage,) = stages.loc[stages["chosen"], "stage"]
+    assert stage == stages.loc[stages["proved"].idxmax(), "stage"]
+    command = results.info["models"][f"certified-stage{stage}"]["command"]
+    assert checkpoints.load("mnist-certified").info["command"] == command
