@@ -131,7 +131,7 @@ class Program:
         for name, setting in (OPTIONS | {"time_limit": float(seconds)}).items():
             solver.setOptionValue(name, setting)
         statuses = [
-            solver.addVars(width, is_switch - 1.0, np.ones(width)),
+            solver.addVars(width, is_switch - np.ones(width), np.ones(width)),
             solver.changeColsIntegrality(width, columns, is_switch),
             solver.changeColsCost(width, columns, matrix[[0]].toarray()[0]),
             solver.changeObjectiveOffset(offset),

@@ -137,7 +137,9 @@ def worst_margins(
     batch_norms = [
         layer.running_mean
         for layer in model.modules()
-        if isinstance(layer, nn.BatchNorm1d | nn.BatchNorm2d) and layer.training
+        if isinstance(layer, nn.BatchNorm1d | nn.BatchNorm2d)
+        and layer.training
+        and layer.running_mean is not None
     ]
     steps = steps_of(graph_of(model, x), x, rounding=False, batch_norms=batch_norms)
     return intervals.margins(steps, intervals.around(x, eps, bounds), y)

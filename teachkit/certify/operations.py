@@ -9,6 +9,7 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import Tensor, fx
+from torch.nn import grad
 
 from teachkit.certify.steps import Affine, MaxPool, Relu, Rounding, Step, Sum
 from teachkit.certify.tracing import call, name_of, refusal
@@ -87,10 +88,8 @@ class Reader:
             raise self.refusal(f" to give {example.dtype}")
         if example.shape[:1] != (2,):
             raise self.refusal(" across the samples of a batch")
-        self.args, self.kwargs = fx.node.map_aggregate(
-            (node.args, node.kwargs),
-            lambda arg: earlier[arg] if isinstance(arg, fx.Node) else arg,
-        )
+        value_of: Callable[[fx.Node], Any] = earlier.__getitem__
+        self.args, self.kwargs = fx.map_arg((node.args, node.kwargs), value_of)
         method = getattr(self, READER_OF[name_of(node)])
         try:
             inspect.signature(method).bind(*self.args, **self.kwargs)
@@ -122,7 +121,7 @@ class Reader:
     ) -> Step:
         weight, bias = self.constant(weight), self.constant(bias)
         convolve = F.conv2d if weight.ndim == 4 else F.conv1d
-        transpose = getattr(torch.nn.grad, f"{convolve.__name__}_input")
+        transpose = getattr(grad, f"{convolve.__name__}_input")
         by_name = any(isinstance(each, str) for each in (*options, *named.values()))
 
         def transposed(rows: Tensor) -> Tensor:
@@ -198,7 +197,7 @@ class Reader:
         """Down the columns and then along the rows, with the model's own weights."""
         if len(z.shape) != 3:
             raise self.refusal(" on something other than images")
-        _, height, width = z.shape
+        height, width = z.shape[1:]
         unit = partial(torch.eye, dtype=self.precision, device=self.like.device)
         resize = self.same_operation()
         down = resize(unit(height)[:, None, :, None].expand(-1, 1, -1, width))

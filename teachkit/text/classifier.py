@@ -48,7 +48,8 @@ class Classifier(nn.Module):
         encoded = self.tokenizer(
             texts, add_special_tokens=False, split_special_tokens=True
         )
-        ids_of = {None: [GAUSSIAN], **dict(zip(texts, encoded.input_ids, strict=True))}
+        ids_of: dict[str | None, list[int]] = {None: [GAUSSIAN]}
+        ids_of.update(zip(texts, encoded.input_ids, strict=True))
         first = self.tokenizer.cls_token_id
         last = self.tokenizer.sep_token_id
         inputs = []
