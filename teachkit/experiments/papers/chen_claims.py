@@ -92,9 +92,7 @@ def twofold(results: Results) -> Finding:
     for attack in ("FGSM", "BIM"):
         found = difference(results, "α = 1", "GCE", attack)
         base = accuracy["GCE", attack]
-        texts.append(
-            f"{accuracy['α = 1', attack]:.1%} against {base:.1%} under {attack}"
-        )
+        texts.append(f"{base + found.value:.1%} against {base:.1%} under {attack}")
         verdicts.append(of_recipes(above(found, base / 2), found))
         verdicts.append(of_recipes(below(found, 2 * base), found))
     return "That is " + ", and ".join(texts), all_of(verdicts)
