@@ -7,7 +7,6 @@ x + ε·(a·across + b·up), where both directions have length 1 in L∞.
 
 from typing import Any
 
-import contourpy
 import numpy as np
 import scipy
 import torch
@@ -15,6 +14,7 @@ from torch import Tensor, nn
 
 from teachkit import attacks, losses, metrics
 from teachkit._support.vectors import length, unit
+from teachkit.toy.regions import where_positive
 
 PGD_STEPS = 20
 TARGETED_STEPS = 15
@@ -48,7 +48,7 @@ def plane(model: nn.Module, x: Tensor, y: int, eps: float) -> dict[str, Any]:
         "across": _hundredths(across.flatten()),
         "up": _hundredths(up.flatten()),
         "regions": [_region(logits, each) for each in logits.argmax(1).unique()],
-        "unsure": [_where_positive(level - confidence) for level in CONFIDENCES],
+        "unsure": [_outlines(level - confidence) for level in CONFIDENCES],
         "ball": _hundredths(ball_outline(x, across, up, eps)),
         "answer": answers[0],
         "pgd": {"answer": answers[1], "distance": round(distances[1], 5)},
@@ -132,22 +132,15 @@ def _region(logits: Tensor, label: Tensor) -> dict[str, Any]:
     row, column = np.unravel_index(depth.argmax(), depth.shape)
     return {
         "class": int(label),
-        "outlines": _where_positive(margin),
+        "outlines": _outlines(margin),
         "middle": _hundredths(TICKS[[column, row]]),
     }
 
 
-def _where_positive(values: Tensor) -> list[list[list[int]]]:
-    """Closed outlines. One that lies inside another is a hole."""
+def _outlines(values: Tensor) -> list[list[list[int]]]:
+    """Of where the values are positive. An outline that lies inside another is a hole."""
     grid = values.view(len(TICKS), -1).numpy()
-    tracer = contourpy.contour_generator(
-        TICKS, TICKS, grid, fill_type="ChunkCombinedOffset"
-    )
-    filled: Any = tracer.filled(0, np.inf)
-    (corners,), (offsets,) = filled
-    if corners is None:
-        return []
-    return [_hundredths(outline) for outline in np.split(corners, offsets[1:-1])]
+    return [_hundredths(outline) for outline in where_positive(TICKS, TICKS, grid)]
 
 
 def _hundredths(values: Tensor | np.ndarray) -> list:

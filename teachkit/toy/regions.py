@@ -36,7 +36,7 @@ def class_regions(
     for label, own in enumerate(logits):
         others = [other for index, other in enumerate(logits) if index != label]
         margin = own - functools.reduce(torch.maximum, others)
-        regions.append(_where_positive(across, up, margin.numpy()))
+        regions.append(where_positive(across, up, margin.numpy()))
     return regions
 
 
@@ -58,7 +58,7 @@ def _of_a_toy_net(net: ToyNet, across: np.ndarray, up: np.ndarray) -> Tensor:
     return torch.cat(parts, 1)
 
 
-def _where_positive(across: np.ndarray, up: np.ndarray, values: np.ndarray) -> Polygons:
+def where_positive(across: np.ndarray, up: np.ndarray, values: np.ndarray) -> Polygons:
     tracer = contourpy.contour_generator(
         across, up, values, fill_type="ChunkCombinedOffset"
     )

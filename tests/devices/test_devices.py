@@ -35,8 +35,8 @@ def fast_products():
 
 
 @pytest.mark.slow
-def test_everything_runs_on_a_strict_stand_in_device():
-    file = Path(__file__).with_name("on_the_stand_in.py")
+def test_everything_runs_on_a_strict_simulated_device():
+    file = Path(__file__).with_name("on_the_simulated_device.py")
     command = [sys.executable, "-m", "pytest", "-q", "--tb=short", file]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-5000:]

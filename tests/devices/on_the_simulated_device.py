@@ -7,7 +7,7 @@ import pytest
 import torch
 from torch import nn
 
-from devices.stand_in import DEVICE
+from devices.simulated import DEVICE
 from teachkit import (
     alpha_row,
     attacks,
@@ -64,7 +64,7 @@ RECIPES = {
 
 @pytest.fixture(autouse=True)
 def as_a_gpu(monkeypatch):
-    monkeypatch.setattr(devices, "_counts", lambda: {"standin": 1, "cpu": 1})
+    monkeypatch.setattr(devices, "_counts", lambda: {"simulated": 1, "cpu": 1})
 
 
 @pytest.fixture(scope="module")
@@ -141,7 +141,7 @@ def test_the_pretrained_architecture(few):
     expected, found = on_both(partial(attacks.fgsm, eps=0.01), net, few)
     assert found.adversarial.device == DEVICE and found.accuracy == expected.accuracy
     chosen = recipe(architecture="pretrained", samples=8)
-    assert training.train(few, chosen, model=net, device="standin").finished
+    assert training.train(few, chosen, model=net, device="simulated").finished
 
 
 def test_bounds_through_convolutions_and_smoothing(lenet, few):
@@ -156,7 +156,7 @@ def test_bounds_through_convolutions_and_smoothing(lenet, few):
 def test_training_is_stopped_resumed_saved_and_loaded(name, few, tmp_path):
     chosen = recipe(**RECIPES[name])
     steps = iter([False, False, False, True])
-    options = {"device": "standin", "resume": tmp_path / "state"}
+    options = {"device": "simulated", "resume": tmp_path / "state"}
     assert not training.train(few, chosen, stop=steps.__next__, **options).finished
     run = training.train(few, chosen, **options)
     assert all(p.device == DEVICE and p.is_contiguous() for p in run.model.parameters())
@@ -167,7 +167,7 @@ def test_training_is_stopped_resumed_saved_and_loaded(name, few, tmp_path):
 
 
 def test_an_experiment(tmp_path):
-    found = experiments.reproduce("madry-transfer", device="standin", work=tmp_path)
+    found = experiments.reproduce("madry-transfer", device="simulated", work=tmp_path)
     assert len(found.tables["transfer"])
 
 
@@ -200,4 +200,4 @@ def test_a_fault_planted_in_an_attack_is_caught(cause, lenet, few, monkeypatch):
 def test_a_fault_planted_in_training_is_caught(few, monkeypatch):
     monkeypatch.setattr(batches, "cropped", lambda x, *places: x.cpu())
     with pytest.raises(RuntimeError, match="two devices"):
-        training.train(few, recipe(augment=True), device="standin")
+        training.train(few, recipe(augment=True), device="simulated")

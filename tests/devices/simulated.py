@@ -1,4 +1,4 @@
-"""A strict stand-in for a GPU, which computes on the CPU. Importing this registers it.
+"""A simulated GPU, which computes on the CPU. Importing this registers it.
 
 As CUDA does, it refuses mixed devices, `.numpy()` and a CPU generator. As Apple's does,
 it refuses float64. A backend cannot be taken back, so it needs a process of its own.
@@ -8,8 +8,8 @@ import torch
 from torch.utils._pytree import tree_leaves, tree_map_only
 from torch.utils.backend_registration import _setup_privateuseone_for_python_backend
 
-_setup_privateuseone_for_python_backend("standin")
-DEVICE = torch.device("standin", 0)
+_setup_privateuseone_for_python_backend("simulated")
+DEVICE = torch.device("simulated", 0)
 aten = torch.ops.aten
 COPIES = (aten.copy_, aten._to_copy, aten._copy_from)
 INDEXING = (aten.index, aten.index_put, aten.index_put_, aten._index_put_impl_)
@@ -18,7 +18,7 @@ INDEXING = (aten.index, aten.index_put, aten.index_put_, aten._index_put_impl_)
 class OnDevice(torch.Tensor):
     def __new__(cls, inner):
         if inner.dtype == torch.float64:
-            raise TypeError("the stand-in has no float64")
+            raise TypeError("the simulated device has no float64")
         self = torch.Tensor._make_wrapper_subclass(
             cls,
             inner.shape,
@@ -32,7 +32,7 @@ class OnDevice(torch.Tensor):
 
     def numpy(self, *, force=False):
         if not force:
-            raise TypeError("a stand-in tensor is no array: call .cpu() first")
+            raise TypeError("a simulated tensor is no array: call .cpu() first")
         return self.inner.numpy(force=True)
 
     def tolist(self):
@@ -49,7 +49,7 @@ class OnDevice(torch.Tensor):
 def run(operation, *args, **kwargs):
     leaves = tree_leaves((args, kwargs))
     if any(isinstance(leaf, torch.Generator) for leaf in leaves):
-        raise RuntimeError(f"{operation} got a CPU generator, on the stand-in")
+        raise RuntimeError(f"{operation} got a CPU generator, on the simulated device")
     kind = operation.overloadpacket
     # Indices and single numbers may stay on the CPU.
     strict = tree_leaves((args[0], args[2:])) if kind in INDEXING else leaves
