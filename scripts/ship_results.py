@@ -50,6 +50,10 @@ def ship(name: str, work: Path) -> None:
         if spec.name.startswith("mnist") and spec.recipe.seed == 0:
             file = paths.bundled("data") / "checkpoints" / f"{spec.name}.safetensors"
             Workspace(work).checkpoint(spec).save(file, overwrite=True)
+    if name == "certified":
+        chosen = experiments.load(name).tables["held_out"]["chosen"].idxmax()
+        file = paths.bundled("data") / "checkpoints" / "mnist-certified.safetensors"
+        Workspace(work).checkpoint(jobs[0].specs[chosen]).save(file, overwrite=True)
 
 
 def page() -> str:
