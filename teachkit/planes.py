@@ -138,7 +138,7 @@ def _region(logits: Tensor, label: Tensor) -> dict[str, Any]:
 
 
 def _outlines(values: Tensor) -> list[list[list[int]]]:
-    """Of where the values are positive. An outline that lies inside another is a hole."""
+    """Around the positive values. An outline inside another one is a hole."""
     grid = values.view(len(TICKS), -1).numpy()
     return [_hundredths(outline) for outline in where_positive(TICKS, TICKS, grid)]
 
