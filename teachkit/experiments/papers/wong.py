@@ -36,7 +36,7 @@ def one_step(scale: str) -> list[Job]:
     further = data | {"epochs": at(scale, 1, 1, 3)}
     robust = (zoo.mnist_adversarial(scale, "ce"),)
     jobs = []
-    for seed in range(at(scale, 1, 5, 10)):
+    for seed in range(at(scale, 1, 6, 10)):
         for start in STARTS:
             run = {"start": start, "seed": seed}
             # The figures show three seeds. The rest serve the confidence interval.
