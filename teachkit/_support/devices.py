@@ -136,7 +136,9 @@ def workers(count: int) -> Iterator[Callable[..., None]]:
 
 
 @contextlib.contextmanager
-def seeded(device: torch.device, key: tuple[int, ...], enabled: bool) -> Iterator[None]:
+def seeded(
+    device: torch.device, key: tuple[int, ...], enabled: bool = True
+) -> Iterator[None]:
     """In this block `key` decides torch's global random numbers, such as Dropout's."""
     if not enabled:
         yield

@@ -121,7 +121,7 @@ class Reader:
     ) -> Step:
         weight, bias = self.constant(weight), self.constant(bias)
         convolve = F.conv2d if weight.ndim == 4 else F.conv1d
-        transpose = getattr(grad, f"{convolve.__name__}_input")
+        transpose = grad.conv2d_input if weight.ndim == 4 else grad.conv1d_input
         by_name = any(isinstance(each, str) for each in (*options, *named.values()))
 
         def transposed(rows: Tensor) -> Tensor:
