@@ -45,8 +45,12 @@ def test_the_readmes_headline_figures_are_the_shipped_ones():
         return 100 * experiments.pooled(experiments.load(name), 0.3)["accuracy"]
 
     assert accuracy("mnist").xs("audit", level="attack").max() < 0.05
-    assert f"audit is {accuracy('mnist-adversarial')['PGD + CE', 'audit']:.1f}%" in readme
-    assert f"accuracy of {accuracy('certified')['certified', 'interval']:.1f}%" in readme
+    assert (
+        f"audit is {accuracy('mnist-adversarial')['PGD + CE', 'audit']:.1f}%" in readme
+    )
+    assert (
+        f"accuracy of {accuracy('certified')['certified', 'interval']:.1f}%" in readme
+    )
 
 
 def test_every_public_name_exists():

@@ -93,8 +93,11 @@ def train_page():
         )
 
         memory = []
-        for seed in range(1, 21):
-            train(f"epochs=1&seed={seed}", "Finished")
+        page.goto(f"{url}/train?device=cpu&epochs=1")
+        for _ in range(20):
+            page.get_by_role("button", name="Train", exact=True).click()
+            page.get_by_text("Training: epoch").wait_for()
+            page.get_by_text("Attacking the nets").wait_for()
             memory.append(f"{process.memory_info().rss / 1e9:.2f}")
         yield f"GB after each of 20 runs of one epoch (target 2): {' '.join(memory)}"
 
