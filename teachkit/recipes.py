@@ -165,7 +165,8 @@ class Recipe:
             usual = USUAL["certified"]
         else:
             usual = USUAL[name if digits else "images"]
-        return cls(**usual | {"mirror": name in ("cifar10", "cifar100")} | changes)
+        settings = {**usual, "mirror": name in ("cifar10", "cifar100"), **changes}
+        return cls(**settings)
 
     @property
     def label(self) -> str:

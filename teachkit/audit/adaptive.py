@@ -36,7 +36,7 @@ def stages_for(search: Search, found: Diagnosis) -> Stages:
 
 def pgd(search: Search, *rows: Tensor, size: float = 0.5, **options: Any) -> Tensor:
     """PGD from x on the margin, with momentum. Its step falls from size·ε to 0."""
-    options = {"loss": "margin", "step_size": size * search.ball.eps} | options
+    options = {"loss": "margin", "step_size": size * search.ball.eps, **options}
     return search.attack(attacks.mim, *rows, decay=MOMENTUM, anneal=True, **options)
 
 

@@ -51,7 +51,7 @@ def audit(
     with searching(model, x, y, Ball(eps, norm, bounds), seed, batch_size) as search:
         diagnosis = diagnose(search)
         plan = stages_for(search, diagnosis, source)
-        stages = []
+        stages: list[Stage] = []
         fell_to: list[str | None] = [None] * len(x)
         for name, run in plan.items():
             if progress is not None:

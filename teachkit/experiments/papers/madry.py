@@ -154,7 +154,7 @@ def zigzag(*, width: int, eps: float, epochs: int, seed: int) -> Rows:
     spread = nn.Linear(2, 2, device="meta")
     weights = {"weight": 6 * torch.eye(2), "bias": torch.full((2,), -3.0)}
     spread.load_state_dict(weights, assign=True)
-    net = nn.Sequential(
+    net: nn.Module = nn.Sequential(
         spread.requires_grad_(False), models.ToyNet(2, width, seed=seed)
     )
     net = training.train(Dataset("zigzag", x, y, x, y), recipe, model=net).model

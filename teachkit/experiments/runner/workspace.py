@@ -63,11 +63,14 @@ class Workspace:
         state = model_cache.place(self.folder, missing[0].name, key, ".state")
 
         def make(draft: Path, _: Path) -> None:
-            parents = [spec.parent and self.checkpoint(spec.parent) for spec in missing]
+            parents = [
+                self.checkpoint(spec.parent) if spec.parent else None
+                for spec in missing
+            ]
             runs = training.train_many(
                 data(missing[0]),
                 [spec.recipe for spec in missing],
-                models=[parent and parent.model for parent in parents],
+                models=[parent.model if parent else None for parent in parents],
                 device=self.device,
                 resume=state,
             )

@@ -5,6 +5,7 @@ import html
 import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -59,8 +60,8 @@ def compare(
               say more about how to read it.
     """
     sizes = sorted({float(each) for each in np.atleast_1d(np.asarray(eps))})
-    is_count = isinstance(seeds, int | np.integer)
-    chosen = list(dict.fromkeys(map(int, np.arange(seeds) if is_count else seeds)))
+    listed = range(seeds) if isinstance(seeds, int | np.integer) else seeds
+    chosen = list(dict.fromkeys(map(int, listed)))
     checks.counts(ideas=len(ideas), eps=len(sizes), seeds=len(chosen), samples=samples)
     if BASELINE in ideas:
         raise ValueError(f"{BASELINE!r} is the baseline's name: give your idea another")
@@ -102,7 +103,7 @@ def compare(
             runs[name] = train(name, chosen)
         except checks.Diverged:  # the other ideas go on
             runs[name] = []
-        for seed, run in zip(chosen, runs[name] or [None] * len(chosen), strict=True):
+        for seed, run in zip_longest(chosen, runs[name]):
             labels = {"label": name, "seed": seed}
             summary.append(labels | _summary(run, data))
             for ball in balls:
