@@ -4,9 +4,12 @@ import contextlib
 import re
 import time
 
-from playwright.sync_api import expect
+from playwright.sync_api import Locator, expect
+from playwright.sync_api import TimeoutError as PlaywrightTimeout
 from streamlit.proto.BackMsg_pb2 import BackMsg
 from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
+
+PATIENCE = 120  # seconds
 
 
 class Runs:
@@ -38,7 +41,7 @@ class Runs:
 
 
 def until(page, condition):
-    deadline = time.monotonic() + 240
+    deadline = time.monotonic() + PATIENCE
     while page.evaluate("new Promise((done) => setTimeout(done, 30, true))"):
         if condition():
             return
@@ -73,11 +76,31 @@ def go_to(page, title):
         page.get_by_role("link", name=title).click()
 
 
-def choose(page, label, option):
-    settle(page)  # a run of the script may redraw the menu, which closes it
-    page.get_by_role("combobox", name=label).click()
+def in_the_menu(page, label, option, act, typed=None):
+    """Open the menu, by a click or by typing, and return `act(its option)`.
+
+    A menu closes whenever the page scrolls or is redrawn, also by an animation that
+    began earlier. Then a viewer opens it again, and so does this.
+    """
+    menu = page.get_by_role("combobox", name=label)
+    entry = page.get_by_role("option", name=option, exact=True)
+    deadline = time.monotonic() + PATIENCE
+    while True:
+        settle(page)
+        if typed:
+            menu.fill(typed)
+        elif menu.get_attribute("aria-expanded") != "true":
+            menu.click()
+        try:
+            return act(entry, timeout=2000)
+        except PlaywrightTimeout:
+            assert time.monotonic() < deadline, f"{label} offers no {option}"
+
+
+def choose(page, label, option, typed=None):
+    settle(page)
     with answered(page):
-        page.get_by_role("option", name=option, exact=True).click()
+        in_the_menu(page, label, option, Locator.click, typed)
 
 
 def unfold(page, label):
@@ -90,8 +113,11 @@ def unfold(page, label):
 def upload(page, label, content, name="mine"):
     settle(page)
     file = {"name": name, "mimeType": "application/octet-stream", "buffer": content}
-    with answered(page):
-        unfold(page, label).locator("input[type=file]").set_input_files(file)
+    field = unfold(page, label).locator("input[type=file]").element_handle()
+    field.set_input_files(file)
+    # Only the run that takes the file replaces the field; any other run may come first.
+    until(page, lambda: not field.evaluate("field => field.isConnected"))
+    settle(page)
 
 
 def download(page, name):

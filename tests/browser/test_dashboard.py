@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from teachkit import checkpoints, experiments
 
-from .pages import alpha_slider, settle
+from .pages import alpha_slider, choose, in_the_menu, settle
 
 pytestmark = pytest.mark.slow
 
@@ -133,15 +133,14 @@ def test_attack(page, url):
     expect(picture(page)).not_to_have_attribute("src", before)
 
     longest = checkpoints.load("mnist-pgd-entropy").label
-    settle(page)
-    page.get_by_role("combobox", name="Model").click()
-    option = page.get_by_role("option", name=longest)
-    option.scroll_into_view_if_needed()
-    assert option.evaluate(
+    fits = (
         "(option) => [option, ...option.querySelectorAll('*')]"
         ".every((part) => part.scrollWidth <= Math.ceil(option.clientWidth))"
     )
-    option.click()
+    assert in_the_menu(
+        page, "Model", longest, lambda option, **wait: option.evaluate(fits, **wait)
+    )
+    choose(page, "Model", longest)
     expect(page.get_by_test_id("stText")).to_have_text(longest)
 
 
