@@ -92,15 +92,15 @@ class Row:
         self._show(list(range(min(FIRST, len(self.y)))))
 
     def run(self, stop: Callable[[], bool] = lambda: False) -> None:
-        next_look = 0.0
+        next_picture = 0.0
 
         def report(runs: list[training.Run]) -> None:
-            nonlocal next_look
+            nonlocal next_picture
             self.epoch = runs[0].history[-1].epoch
-            if (started := time.monotonic()) >= next_look:
+            if (started := time.monotonic()) >= next_picture:
                 self._measure(runs, attacked=self.watch_attacked)
                 # The pictures get at most a third of the time.
-                next_look = started + 3 * (time.monotonic() - started)
+                next_picture = started + 3 * (time.monotonic() - started)
 
         runs = training.train_many(
             self.data, self.recipes, device=self.device, report=report, stop=stop

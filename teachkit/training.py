@@ -92,7 +92,7 @@ class Trainer:
         """Tell the objective how far the run is, and take the epoch's step `index`."""
         steps = len(self.batches.sizes)
         number = epoch * steps + index + 1
-        with devices.seeded(self.device, (self.recipe.seed, number), self.user_code):
+        with devices.seeded((self.recipe.seed, number), self.device, self.user_code):
             if hasattr(self.objective, "before_step"):
                 done = number / (self.recipe.epochs * steps)
                 self.objective.before_step(done, self.batches.generators[0])

@@ -15,6 +15,7 @@ import torch
 from teachkit import __version__
 from teachkit._support import provenance
 
+CPU = torch.device("cpu")
 ALL_THREADS = torch.get_num_threads()
 _BACKENDS: Any = torch.backends
 PRECISION_SWITCHES = (
@@ -137,9 +138,12 @@ def workers(count: int) -> Iterator[Callable[..., None]]:
 
 @contextlib.contextmanager
 def seeded(
-    device: torch.device, key: tuple[int, ...], enabled: bool = True
+    key: int | tuple[int, ...], device: torch.device = CPU, enabled: bool = True
 ) -> Iterator[None]:
-    """In this block `key` decides torch's global random numbers, such as Dropout's."""
+    """In this block `key` decides torch's global random numbers, such as Dropout's.
+
+    The caller's own stream goes on afterwards as if nothing had been drawn.
+    """
     if not enabled:
         yield
         return

@@ -8,6 +8,7 @@ import torch
 from PIL import Image
 from torch.utils.data import DataLoader, Dataset
 
+from teachkit._support import devices
 from teachkit._support.pixels import MAX_GIGABYTES
 
 Source = Dataset[Any] | DataLoader[Any]
@@ -29,8 +30,7 @@ def class_names(source: Any) -> tuple[str, ...]:
 def read(source: Source) -> tuple[list[np.ndarray], np.ndarray]:
     """Each sample is drawn once. Shuffling and random transforms have a fixed seed."""
     images, labels = [], []
-    with torch.random.fork_rng([]):
-        torch.default_generator.manual_seed(0)
+    with devices.seeded(0):
         for image, label in _pairs(source):
             images.append(_as_array(image))
             labels.append(label.tolist() if hasattr(label, "tolist") else label)

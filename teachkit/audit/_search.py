@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from teachkit import losses, metrics
-from teachkit._support import checks, inputs
+from teachkit._support import checks, devices, inputs
 from teachkit._support.logits import true_class
 from teachkit._support.nets import evaluating
 from teachkit._support.vectors import choose
@@ -175,12 +175,8 @@ def searching(
 ) -> Iterator[Search]:
     """No attack warns in here, because the report names what it would warn of."""
     checks.counts(batch_size=batch_size)
-    # A random model draws from torch's global streams, which are put back afterwards.
     weight = next(model.parameters(), x)
-    gpus = [weight.device] if getattr(weight, "is_cuda", False) else []
-    with checks.quietly(), evaluating(model), torch.random.fork_rng(gpus):
-        torch.default_generator.manual_seed(seed)
-        for gpu in gpus:
-            torch.cuda.default_generators[gpu.index].manual_seed(seed)
+    device = weight.device if torch.is_tensor(weight) else devices.CPU
+    with checks.quietly(), evaluating(model), devices.seeded(seed, device):
         x, y = inputs.checked(model, x, y, ball.bounds)
         yield Search(model, x, y, ball, seed, batch_size)

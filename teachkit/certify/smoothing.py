@@ -6,8 +6,8 @@ noise. If that answer has a probability p > ½, it is the same within σ·Φ⁻�
 
 from dataclasses import dataclass
 
+import scipy
 import torch
-from scipy import stats
 from torch import Tensor, nn
 
 from teachkit._support import checks, inputs
@@ -70,9 +70,9 @@ def smooth(
             answer = answers(sample, CHOOSING).bincount().argmax()
             votes = int((answers(sample, draws) == answer).sum())
             # Clopper and Pearson's lower bound on the answer's probability.
-            p = stats.beta.ppf(risk, votes, draws - votes + 1) if votes else 0
+            p = scipy.stats.beta.ppf(risk, votes, draws - votes + 1) if votes else 0
             if p > 0.5:
                 predictions[row] = answer
-                radius[row] = sigma * stats.norm.ppf(p)
+                radius[row] = sigma * scipy.stats.norm.ppf(p)
     radius *= predictions == y.cpu()
     return Smoothed(radius.to(x.device), predictions.to(x.device))

@@ -1,6 +1,6 @@
 """A net as the bounds see it: a list of steps, each of which reads earlier ones.
 
-The first step is the input and the last gives the logits. `tracing.py` makes the list.
+The first step is the input and the last gives the logits. `operations.py` makes them.
 """
 
 import math

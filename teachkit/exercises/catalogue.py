@@ -19,7 +19,7 @@ class Exercise(NamedTuple):
     answer: Callable[..., Any]
     hint: str  # a question to think about, and never the solution
     # Common mistakes: what to tell a student whose function behaves like this one.
-    slips: dict[str, Callable[..., Any]]
+    mistakes: dict[str, Callable[..., Any]]
     observe: Callable[..., Any] = lambda function, *arguments: function(*arguments)
 
 

@@ -97,9 +97,9 @@ def _compare_with_ours(
         return lambda *case: exercise.observe(function, *case)
 
     right = _results(observed(exercise.answer), cases)
-    slips = {hint: observed(slip) for hint, slip in exercise.slips.items()}
+    mistakes = {hint: observed(mistake) for hint, mistake in exercise.mistakes.items()}
     examples = list(zip(cases, right, strict=True))
-    return _compare(name, observed(function), examples, exercise.hint, slips.items())
+    return _compare(name, observed(function), examples, exercise.hint, mistakes.items())
 
 
 def _compare(
@@ -107,7 +107,7 @@ def _compare(
     function: Callable[..., Any],
     examples: Sequence[Example],
     hint: str,
-    slips: Iterable[tuple[str, Callable[..., Any]]] = (),
+    mistakes: Iterable[tuple[str, Callable[..., Any]]] = (),
 ) -> Feedback:
     cases = [case for case, _ in examples]
     try:
@@ -121,8 +121,8 @@ def _compare(
 
     for result, (case, expected) in zip(given, examples, strict=True):
         if not _same(result, expected):
-            for better_hint, slip in slips:
-                if all(map(_same, given, _results(slip, cases))):
+            for better_hint, mistake in mistakes:
+                if all(map(_same, given, _results(mistake, cases))):
                     hint = better_hint
                     break
             call = f"{name}({', '.join(map(_shown, case))})"

@@ -1,6 +1,5 @@
 """Scoring a student's attack on a broken defence, and naming what went wrong."""
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -8,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from teachkit import attacks, checkpoints, datasets, defences, metrics
-from teachkit._support import checks
+from teachkit._support import checks, devices
 from teachkit._support.nets import evaluating
 
 EPS = 0.3
@@ -64,15 +63,14 @@ def score(
     name: str, attack: Callable[..., Any], graded: bool = False
 ) -> tuple[bool, str]:
     """Whether `attack(model, x, y, eps)` breaks that defence, and a message."""
-    digits = _digits()
+    digits = datasets.digits()
     chosen = GRADED_DIGITS if graded else DIGITS
     x = digits.x_test[chosen]
     y = digits.y_test[chosen]
     defence = EXERCISES[name]
     eps = ENTROPY_EPS if defence == ENTROPY_LOSS else EPS
     hint = f"Hint: {HINTS[defence]}"
-    with torch.random.fork_rng([]):
-        torch.default_generator.manual_seed(0)
+    with devices.seeded(0):
         try:
             with checks.quietly():
                 returned = attack(_defended(defence), x.clone(), y.clone(), eps)
@@ -108,11 +106,6 @@ def score(
         return True, f"✓ It holds. {found}\n{HINTS[defence]}"
     symptom = _symptom((images - x) / eps, answers == y, refused)
     return False, f"✗ {found} The goal is {goal:.0%} or less.\n{symptom}\n{hint}"
-
-
-@functools.cache
-def _digits() -> datasets.Dataset:
-    return datasets.digits()
 
 
 def _defended(defence: str) -> nn.Module:

@@ -11,8 +11,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy import special, stats
 
 from teachkit.metrics import wilson_interval
 
@@ -140,7 +140,7 @@ def weighted_sum(parts: Sequence[Interval], weights: Sequence[float]) -> Interva
 
 @functools.cache
 def _student(count: int) -> float:
-    return float(stats.t.ppf(0.975, count - 1))
+    return float(scipy.stats.t.ppf(0.975, count - 1))
 
 
 def _t_error(by_seed: np.ndarray) -> float:
@@ -158,9 +158,11 @@ def _skewed_errors(by_seed: np.ndarray, images: int) -> tuple[float, float]:
     mean = shares.mean()
     # Seeds that all score 0 may still differ by less than one image.
     one_image = math.log1p(1 / (images * mean * (1 - mean)))
-    deviation = math.hypot(special.logit(shares).std(ddof=1), one_image)
+    deviation = math.hypot(scipy.special.logit(shares).std(ddof=1), one_image)
     reach = _student(seeds) * deviation / seeds**0.5
-    low, high = special.expit(special.logit(mean) + np.array([-reach, reach]))
+    low, high = scipy.special.expit(
+        scipy.special.logit(mean) + np.array([-reach, reach])
+    )
     return float(mean - low), float(high - mean)
 
 

@@ -145,14 +145,14 @@ def by_eps(rows: pd.DataFrame) -> Picture:
 
 def one_step(rows: pd.DataFrame) -> Picture:
     def draw(ax: Any, part: pd.DataFrame) -> None:
-        for attack, look in (
+        for attack, style in (
             ("FGSM", {"color": BASELINE, "ls": "--"}),
             ("PGD", {"color": CHOSEN}),
         ):
             runs = part[part["attack"] == attack].pivot(
                 index="step", columns="seed", values="accuracy"
             )
-            ax.plot(runs.astype(float), lw=1.8, **look)[0].set_label(f"under {attack}")
+            ax.plot(runs.astype(float), lw=1.8, **style)[0].set_label(f"under {attack}")
         ax.set(xlabel="step of training", ylim=(0, 1.03), xlim=0)
         percent(ax.yaxis)
 

@@ -5,9 +5,7 @@ from functools import partial
 
 import pandas as pd
 
-from teachkit._support.style import (
-    Picture,
-)
+from teachkit._support.style import Picture
 from teachkit.experiments import Results, tables
 from teachkit.experiments.figure import differences_figure
 from teachkit.plots import entropy, examples, madry, text

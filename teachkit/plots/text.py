@@ -48,14 +48,14 @@ def text_attacked(rows: pd.DataFrame) -> Picture:
 def sensitivity(rows: pd.DataFrame) -> Picture:
     picture, ax = figure()
     # The last two nearly coincide.
-    looks = zip(CLASS_MARKERS, (7, 7, 13, 5), ("-", "-", "-", "--"), strict=False)
+    styles = zip(CLASS_MARKERS, (7, 7, 13, 5), ("-", "-", "-", "--"), strict=False)
     for (marker, size, line), (defence, part) in zip(
-        looks, rows.groupby("defence", sort=False), strict=True
+        styles, rows.groupby("defence", sort=False), strict=True
     ):
         runs = part.groupby("rate")[["wer", "sensitivity"]]
         mean = runs.mean()
         spread = runs.std()["sensitivity"]
-        look = {
+        style = {
             "marker": marker,
             "ms": size,
             "ls": line,
@@ -63,7 +63,7 @@ def sensitivity(rows: pd.DataFrame) -> Picture:
             "capsize": 3,
             "label": DEFENCES[defence],
         }
-        ax.errorbar(mean["wer"], mean["sensitivity"], spread, **look)
+        ax.errorbar(mean["wer"], mean["sensitivity"], spread, **style)
     ax.set(
         xlabel=f"WER (mean and standard deviation of {rows['run'].nunique()} runs)",
         ylabel="sensitivity",

@@ -41,7 +41,6 @@ LOSS_OPTIONS: dict[str, dict[str, Any]] = {
     "entropy": {"alpha": 1.0},
 }
 RECIPE = Recipe(optimizer="adam", schedule="one-cycle", batch_size=32)
-CPU = torch.device("cpu")
 TRAINING_CODE = [
     f"text/{name}.py"
     for name in ("study", "fitting", "classifier", "corrector", "pretrained", "edits")
@@ -136,14 +135,14 @@ class Study:
 
     def _new_classifier(self) -> tuple[Classifier, int, float]:
         """A BERT to train, with its number of epochs and its peak learning rate."""
-        with devices.seeded(CPU, (self.seed,)):
+        with devices.seeded((self.seed,)):
             if not self.bert:
                 return pretrained.untrained(self.train["text"]), 50, 3e-3
             model = pretrained.load(pretrained.download(self.bert))
         return model, 3, 5e-4 if model.bert.config.hidden_size <= 256 else 3e-5
 
     def _corrector(self, progress: Progress | None) -> Corrector:
-        with devices.seeded(CPU, (self.seed,)):
+        with devices.seeded((self.seed,)):
             model = Corrector(vocabulary(self.train["text"]))
 
         def make(file: Path, resume: Path) -> None:

@@ -65,9 +65,9 @@ def sweep(
 
     `loss` is a function (logits, y, alpha) → one number; by default CE − α·H.
 
-    These nets are so small that autograd and `training.train` would take four times as
-    long, and a student waits for them after every click. So the backward pass is
-    written out here. Tensors are (α, units, points).
+    These nets are so small that autograd and `training.train` would take at least three
+    times as long, and a student waits for them after every click. So the backward pass
+    is written out here. Tensors are (α, units, points).
     """
     _check(x, y, alphas, width, steps)
     start = ToyNet(max(2, int(y.max()) + 1), width, seed=seed).to(x)

@@ -15,15 +15,7 @@ import torch
 
 from helpers import real_imagenet
 from server import frames, plane_files, queueing, shared, sweeps, uploads
-from teachkit import (
-    attacks,
-    checkpoints,
-    datasets,
-    experiments,
-    plots,
-    theory,
-    toy,
-)
+from teachkit import attacks, checkpoints, datasets, experiments, plots, theory, toy
 from test_released import RELEASED
 
 from .visiting import link, run, sent_to_the_browser, visit, words

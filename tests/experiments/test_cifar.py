@@ -35,7 +35,7 @@ def test_the_pretrained_net_computes_timms_third_stage():
     ours = imagenet.pretrained(10).eval()
     ours.output = torch.nn.Identity()
     x = torch.rand(2, 3, 40, 40, generator=torch.Generator().manual_seed(0))
-    stages = source.net.forward_intermediates(
+    stages = source.model.forward_intermediates(
         (x - source.mean) / source.std, intermediates_only=True
     )
     torch.testing.assert_close(ours(x), stages[3].mean((2, 3)), atol=1e-4, rtol=0)
@@ -52,7 +52,9 @@ def test_its_checkpoint_opens_with_no_download_and_its_command_repeats_it(
     first = checkpoints.from_run(training.train(digits, recipe))
     words = shlex.split(first.info["command"])[1:]
     out = tmp_path / "again.safetensors"
-    CliRunner().invoke(cli.app, [*words, "--device=cpu", f"--out={out}"])
+    CliRunner().invoke(
+        cli.app, [*words, "--device=cpu", f"--out={out}"], catch_exceptions=False
+    )
     monkeypatch.setattr(imagenet, "load", None)
     again = checkpoints.load(out)
     assert again.recipe == recipe and not recipe.augment

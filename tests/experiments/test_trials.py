@@ -85,15 +85,15 @@ def test_a_recipe_and_an_own_net_are_tried_on_the_digits(digits):
     assert not first.equal(second)
 
 
-def test_a_slip_in_the_last_idea_shows_before_any_training():
+def test_a_mistake_in_the_last_idea_shows_before_any_training():
     sizes = []
 
     def counted(model, x, y):
         sizes.append(len(x))
         return plain(model, x, y)
 
-    ideas = {"fine": counted, "slip": lambda logits, y: F.cross_entropy(logits, y)}
-    with pytest.raises(TypeError, match="This came from 'slip'"):
+    ideas = {"fine": counted, "mistake": lambda logits, y: F.cross_entropy(logits, y)}
+    with pytest.raises(TypeError, match="This came from 'mistake'"):
         experiments.compare(ideas, data=table())
     assert sizes == [8]
 

@@ -1,5 +1,5 @@
 """Each exercise's cell, as a student would run it: solved, left blank, and answered
-with a plausible slip.
+with a plausible mistake.
 """
 
 import ast
@@ -98,7 +98,7 @@ def test_the_lessons_and_the_checks_have_the_same_exercises(cells):
 
 
 @pytest.mark.parametrize("name", EXERCISES)
-def test_a_check_passes_the_solution_and_rejects_the_blank_and_a_slip(cells, name):
+def test_a_check_passes_the_solution_and_rejects_the_blank_and_a_mistake(cells, name):
     solved, blank = (each[name] for each in cells)
     assert feedback(solved).passed
     assert not feedback(blank).passed and "Not answered" in feedback(blank).message
@@ -106,7 +106,7 @@ def test_a_check_passes_the_solution_and_rejects_the_blank_and_a_slip(cells, nam
     wrong = feedback(blank.replace(handouts.BLANK, f"return {SLIPS[name]}"))
     assert (
         not wrong.passed
-        and wrong.message.partition("Hint: ")[2] in EXERCISES[name].slips
+        and wrong.message.partition("Hint: ")[2] in EXERCISES[name].mistakes
     )
 
 

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from scipy.stats import spearmanr
+import scipy
 
 from teachkit.experiments import statistics
 from teachkit.experiments.papers.claims import (
@@ -101,7 +101,9 @@ def twofold(results: Results) -> Finding:
 def across_models(results: Results) -> Finding:
     table = pooled(results, 0.1).unstack()
     entropy = table["mean_entropy", "clean"]
-    weak, strong = (spearmanr(entropy, table["accuracy", a]) for a in ("PGD", "audit"))
+    weak, strong = (
+        scipy.stats.spearmanr(entropy, table["accuracy", a]) for a in ("PGD", "audit")
+    )
     return (
         f"Over {len(entropy)} recipes at ε = 0.1, the rank correlation is "
         f"{weak[0]:+.2f} under PGD and {strong[0]:+.2f} under the audit",
@@ -111,7 +113,7 @@ def across_models(results: Results) -> Finding:
 
 def within_a_model(results: Results) -> Finding:
     rows = results.tables["per_sample"].set_index("loss")[["r", "distance"]]
-    plain, bonus = (spearmanr(rows.loc[loss]) for loss in ("ce", "entropy"))
+    plain, bonus = (scipy.stats.spearmanr(rows.loc[loss]) for loss in ("ce", "entropy"))
     figures = f"{plain[0]:+.2f} for CE and {bonus[0]:+.2f} for α = 1".replace("-", "−")
     return (
         f"The rank correlation of r with CW's distance is {figures}",

@@ -87,7 +87,7 @@ def compare(
             bounds=bounds,
         )
 
-    for name in entries:  # one step each, so that a slip shows before the long work
+    for name in entries:  # one step each, so that a mistake shows before the long work
         try:
             train(name, [0], samples=8, epochs=1)
         except Exception as error:
@@ -125,8 +125,7 @@ def compare(
 
 
 def _seeded(make: Callable[[], nn.Module], seed: int) -> nn.Module:
-    with torch.random.fork_rng([]):
-        torch.default_generator.manual_seed(seed)
+    with devices.seeded(seed):
         return make()
 
 

@@ -11,12 +11,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+import scipy
 from torch.utils.flop_counter import FlopCounterMode
 
-from teachkit import audit, checkpoints, datasets, experiments, metrics
+from teachkit import audit, checkpoints, datasets, metrics
 from teachkit._support import devices, paths
 from teachkit.attacks.ball import Ball
+from teachkit.experiments import statistics
 from teachkit.experiments.runner import runner
 
 MAX_MEGABYTES = 20
@@ -76,7 +77,7 @@ def ranked(rows: list[dict[str, Any]]) -> pd.DataFrame:
         hits, images = int(row["robust"].sum()), len(row["robust"])
         row["low"], row["high"] = metrics.wilson_interval(hits, images)
     for row in scored[1:]:
-        gap = experiments.paired(robust[0], row["robust"])
+        gap = statistics.paired(robust[0], row["robust"])
         row.update(zip(BEHIND, (gap.value, gap.low, gap.high), strict=True))
     others = [row for row in rows if "robust" not in row]
     blank = dict.fromkeys(WORDS, "")
@@ -94,7 +95,8 @@ def ranks(robust: np.ndarray) -> np.ndarray:
     """
     count = len(robust)
     wins = robust.astype(int) @ (~robust).astype(int).T  # images where only i is robust
-    p_values = stats.binom.sf(wins - 1, wins + wins.T, 0.5)  # one-sided: is i better?
+    # The test is one-sided: is i better than j?
+    p_values = scipy.stats.binom.sf(wins - 1, wins + wins.T, 0.5)
     better = p_values * count * (count - 1) < RISK if count > 1 else np.zeros((1, 1))
     accuracy = robust.mean(1)
 
