@@ -2,6 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest -n auto --maxprocesses 4
 
+# The install compiles nothing, so Python must be free to keep what it compiles.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: dashboard lab site prepare test integration lessons quick lint bench gpu notebooks results
 
 dashboard: .venv/for-dashboard

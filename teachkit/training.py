@@ -30,11 +30,11 @@ class Trainer:
 
         It reads no value back from the device, so a GPU can record it and replay it.
         """
-        # The schedule's rate for this step, looked up on the device.
+        # The optimizer holds this tensor. Set it to rates[batches so far this epoch].
         self.learning_rate.copy_(self.rates.take(self.batches.taken))
         x, y = self.batches.take(batch_size)
 
-        # By default this is losses.entropy_loss(model(x), y, α).
+        # By default this is losses.entropy_loss(model(x), y, α), which is CE − α·H.
         loss = self.objective(self.model, x, y)
         if self.user_code:
             checks.one_loss(loss, "the objective")

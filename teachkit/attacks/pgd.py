@@ -41,6 +41,7 @@ def pgd_run(
         adversarial = adversarial.detach() + step_size * ball.direction(gradient)
 
         # The projection: back to within ε of x, and to valid pixel values.
+        # In L∞ that is adversarial.clamp(x − ε, x + ε).clamp(0, 1).
         adversarial = ball.project(adversarial, x)
         yield adversarial
 

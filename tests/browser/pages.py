@@ -149,8 +149,19 @@ def stroke(page, places):
         device.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
 
 
+def box_of(part):
+    """Its place on the screen, once no animation moves it, such as the sidebar's."""
+    part.page.wait_for_function(
+        """() => document.getAnimations().every(
+          (each) => !(each instanceof CSSTransition) || each.playState !== "running"
+        )"""
+    )
+    return part.bounding_box()
+
+
 def on_the_map(page, x, y):
     """Where on the screen that place of the right map is."""
+    box_of(page.locator(".map").last)
     return page.locator(".map").last.evaluate(
         """(map, [x, y]) => {
           const place = new DOMPoint(x, -y).matrixTransform(map.getScreenCTM());

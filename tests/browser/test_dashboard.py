@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from teachkit import checkpoints, experiments
 
-from .pages import alpha_slider, choose, in_the_menu, settle
+from .pages import alpha_slider, box_of, choose, in_the_menu, settle
 
 pytestmark = pytest.mark.slow
 
@@ -49,7 +49,7 @@ def test_the_pictures_follow_alpha_during_the_drag_with_no_trip_to_the_server(
         "websocket",
         lambda socket: socket.on("framesent", lambda frame: sent.append(frame)),
     )
-    box = open_boundaries(page, url).bounding_box()
+    box = box_of(open_boundaries(page, url))
     baseline = boundaries(page)[0]
     seen = set()
     before = len(sent)

@@ -18,6 +18,7 @@ POINTS = "mass,age,kind\n" + "".join(
 def test_back_restores_the_view_of_the_page_before(page, url):
     page.goto(f"{url}/?dataset=moons&alpha=2&eps=0.15&norm=linf&seed=3")
     expect(page.get_by_text("over 6 seeds")).to_be_visible()
+    settle(page)
     link = page.url
     view = page.locator(".pair").inner_html()
     go_to(page, "Theorem 1")

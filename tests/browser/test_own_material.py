@@ -14,7 +14,17 @@ from playwright.sync_api import expect
 from helpers import real_imagenet, real_study
 from teachkit import checkpoints
 
-from .pages import answered, choose, download, go_to, on_the_map, settle, stroke, upload
+from .pages import (
+    answered,
+    box_of,
+    choose,
+    download,
+    go_to,
+    on_the_map,
+    settle,
+    stroke,
+    upload,
+)
 
 pytestmark = pytest.mark.slow
 
@@ -52,7 +62,7 @@ def test_points_go_in_and_figures_and_tables_come_out(page, url):
     )
 
     # A moved point changes only the training points.
-    first = page.locator(".map").last.locator(".point").last.bounding_box()
+    first = box_of(page.locator(".map").last.locator(".point").last)
     with answered(page):
         stroke(page, [(first["x"] + 5, first["y"] + 5), on_the_map(page, 0, 0)])
     expect(page.get_by_text(re.compile("unseen points.*edited points"))).to_be_visible()

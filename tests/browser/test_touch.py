@@ -4,23 +4,47 @@ import re
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
+import torch
 from playwright.sync_api import expect
 
 from strokes import STROKES
 from teachkit import toy
 
-from .pages import choose, download, go_to, on_the_map, settle, stroke, upload
+from .pages import (
+    box_of,
+    choose,
+    download,
+    go_to,
+    on_the_map,
+    settle,
+    stroke,
+    until,
+    upload,
+)
 
 pytestmark = pytest.mark.slow
 HANDS = pytest.mark.parametrize("page", ["projector", "dark phone"], indirect=True)
 
 
-def trained(page, setting="drawn"):
-    """The points in the link, once the nets have caught up with them."""
+def view(page):
+    """The right map, once the nets have caught up with the points."""
     expect(page.locator(".view.behind")).to_have_count(0)
     expect(page.get_by_text("are not robust").last).to_be_visible()
-    drawn = parse_qs(urlsplit(page.url).query).get(setting)
-    return drawn and toy.Drawing.from_text(drawn[0]).table.to_numpy()
+    return page.locator(".map").last.inner_html()
+
+
+def expect_points(page, expected, setting="drawn"):
+    """The link holds these points. It may follow the picture a moment later."""
+
+    def agrees():
+        linked = parse_qs(urlsplit(page.url).query).get(setting)
+        if not linked or not expected:
+            return not linked and not expected
+        points = toy.Drawing.from_text(linked[0]).table.to_numpy()
+        return len(points) == len(expected) and abs(points - expected).max() < 0.03
+
+    view(page)
+    until(page, agrees)
 
 
 def press(page, name):
@@ -31,20 +55,16 @@ def touch(page, *places):
     stroke(page, [on_the_map(page, *place) for place in places])
 
 
-def close(points, expected):
-    return points.shape == (len(expected), 3) and abs(points - expected).max() < 0.03
-
-
 @HANDS
 def test_points_are_added_dragged_relabelled_removed_and_undone(page, url):
     page.goto(url)
     press(page, "Draw")
     expect(page.locator(".map").last.locator(".point")).to_have_count(2)
-    assert trained(page) is None
+    expect_points(page, [])
     at_first = page.locator(".region").last.get_attribute("d")
     press(page, "Add to class 2")
     touch(page, (0, 0.8))
-    assert close(trained(page), [(-0.5, 0, 0), (0.5, 0, 1), (0, 0.8, 2)])
+    expect_points(page, [(-0.5, 0, 0), (0.5, 0, 1), (0, 0.8, 2)])
     expect(page.locator(".map").last.locator(".region")).to_have_count(3)
 
     # Three edits in a row, with no wait between them.
@@ -54,34 +74,28 @@ def test_points_are_added_dragged_relabelled_removed_and_undone(page, url):
     touch(page, (-0.5, 0))
     press(page, "Erase")
     touch(page, (0, 0.8))
-    assert close(trained(page), [(-0.5, 0, 2), (1, -0.6, 1)])
+    expect_points(page, [(-0.5, 0, 2), (1, -0.6, 1)])
     assert (
         page.evaluate("document.querySelector('[data-testid=stMain]').scrollTop") == 0
     )
 
     press(page, "Undo")
     press(page, "Undo")
-    assert close(trained(page), [(-0.5, 0, 0), (1, -0.6, 1), (0, 0.8, 2)])
+    expect_points(page, [(-0.5, 0, 0), (1, -0.6, 1), (0, 0.8, 2)])
     press(page, "Clear")
-    assert close(trained(page), [(-0.5, 0, 0), (0.5, 0, 1)])
+    expect_points(page, [(-0.5, 0, 0), (0.5, 0, 1)])
     for _ in range(3):
         press(page, "Undo")
-    assert trained(page) is None
+    expect_points(page, [])
     assert page.locator(".region").last.get_attribute("d") == at_first
     expect(page.get_by_role("button", name="Undo")).to_be_disabled()
 
 
-def view(page):
-    expect(page.locator(".view.behind")).to_have_count(0)
-    expect(page.get_by_text("are not robust").last).to_be_visible()
-    return page.locator(".map").last.inner_html()
-
-
 def test_drawn_points_come_back_from_the_link_another_page_and_their_file(page, url):
     page.goto(f"{url}/?drawn=-35_120_0.44_-8_1&width=4")
-    trained(page)
+    view(page)
     touch(page, (0.44, -0.08), (0, 0.5), (1.4, -1.1))
-    assert close(trained(page), [(-0.35, 1.2, 0), (1.4, -1.1, 1)])
+    expect_points(page, [(-0.35, 1.2, 0), (1.4, -1.1, 1)])
     expect(page.get_by_text("share of your training points")).to_be_visible()
     drawn = view(page)
     file = download(page, "points.csv")
@@ -94,7 +108,7 @@ def test_drawn_points_come_back_from_the_link_another_page_and_their_file(page, 
     press(page, "Clear")
     upload(page, "Your points", file)
     assert view(page) == drawn
-    assert close(trained(page), [(-0.5, 0, 0), (0.5, 0, 1)])  # the drawing is not lost
+    expect_points(page, [(-0.5, 0, 0), (0.5, 0, 1)])  # the drawing is not lost
 
 
 def test_moving_a_point_of_a_data_set_loses_neither_the_drawing_nor_the_edit(page, url):
@@ -106,10 +120,13 @@ def test_moving_a_point_of_a_data_set_loses_neither_the_drawing_nor_the_edit(pag
     page.goto(f"{url}/?drawn=-35_120_0.44_-8_1&dataset=ring")
     ring = view(page)
     before = accuracy()
-    x, y = toy.make_data("ring")[0][-1].tolist()
+    places, labels = toy.make_data("ring")
+    x, y = places[-1].tolist()
     touch(page, (x, y), (1.06 * x, 1.06 * y), (1.1 * x, 1.1 * y))
-    assert len(trained(page, "edited")) == 60 and "dataset=ring" in page.url
-    assert close(trained(page), [(-0.35, 1.2, 0), (0.44, -0.08, 1)])
+    places[-1] *= 1.1
+    expect_points(page, torch.column_stack([places, labels]).tolist(), "edited")
+    assert "dataset=ring" in page.url
+    expect_points(page, [(-0.35, 1.2, 0), (0.44, -0.08, 1)])
     # It is still measured on the unseen points.
     expect(page.get_by_text("share of unseen points")).to_be_visible()
     expect(page.locator(".mean").last).to_contain_text(f"(unedited: {before:.1f}%)")
@@ -123,14 +140,15 @@ def test_moving_a_point_of_a_data_set_loses_neither_the_drawing_nor_the_edit(pag
     page.reload()
     assert view(page) == edited
     press(page, "Reset")
-    assert trained(page, "edited") is None and view(page) == ring
+    expect_points(page, [], "edited")
+    assert view(page) == ring
 
 
 @pytest.mark.parametrize("page", ["phone"], indirect=True)
 def test_a_swipe_scrolls_and_changes_no_point_and_the_corners_are_on_the_map(page, url):
     page.goto(f"{url}/?drawn=-150_120_0.150_-120_1.0_0_1&width=4")
-    points = trained(page)
-    box = page.locator(".map").last.bounding_box()
+    view(page)
+    box = box_of(page.locator(".map").last)
     for corner in ((-1.5, 1.2), (1.5, -1.2)):
         x, y = on_the_map(page, *corner)
         assert 0 < x - box["x"] < box["width"] and 0 < y - box["y"] < box["height"]
@@ -143,11 +161,11 @@ def test_a_swipe_scrolls_and_changes_no_point_and_the_corners_are_on_the_map(pag
         stroke(page, [(x, y - up) for up in range(0, 60, 6)])
         page.wait_for_function(f"{scrolled} > 0")
         expect(page.get_by_role("button", name="Undo")).to_be_disabled()
-    assert (trained(page) == points).all()
+    expect_points(page, [(-1.5, 1.2, 0), (1.5, -1.2, 1), (0, 0, 1)])
 
 
 def draw(page, digit):
-    pad = page.locator("#pad").bounding_box()
+    pad = box_of(page.locator("#pad"))
     scale = pad["width"] / 100
     for line in STROKES[digit]:
         stroke(page, [(pad["x"] + scale * x, pad["y"] + scale * y) for x, y in line])
