@@ -47,8 +47,9 @@ def page(window, request):
     assert not exceptions and not faults
 
 
-@pytest.fixture(scope="package")
-def server(browser, tmp_path_factory):
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    """One for all the tests, so that they share the nets that it has trained."""
     log = tmp_path_factory.mktemp("dashboard") / "log"
     command = [*browsing.QUICK_TEACHKIT, "dashboard", "--no-warm-up"]
     with browsing.serving(command, log, HF_HUB_OFFLINE="1") as started:

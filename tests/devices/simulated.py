@@ -5,7 +5,6 @@ it refuses float64. A backend cannot be taken back, so it needs a process of its
 """
 
 import torch
-from torch.utils._pytree import tree_leaves, tree_map_only
 from torch.utils.backend_registration import _setup_privateuseone_for_python_backend
 
 _setup_privateuseone_for_python_backend("simulated")
@@ -46,13 +45,30 @@ class OnDevice(torch.Tensor):
         return run(operation, *args, **(kwargs or {}))
 
 
+def leaves_of(value):
+    """As torch's pytree functions do, which take longer than most operations."""
+    if isinstance(value, list | tuple):
+        return [leaf for each in value for leaf in leaves_of(each)]
+    return [value]
+
+
+def mapped(function, value):
+    if isinstance(value, list | tuple):
+        return type(value)([mapped(function, each) for each in value])
+    return function(value) if torch.is_tensor(value) else value
+
+
+def inner(tensor):
+    return tensor.inner if isinstance(tensor, OnDevice) else tensor
+
+
 def run(operation, *args, **kwargs):
-    leaves = tree_leaves((args, kwargs))
+    leaves = leaves_of([*args, *kwargs.values()])
     if any(isinstance(leaf, torch.Generator) for leaf in leaves):
         raise RuntimeError(f"{operation} got a CPU generator, on the simulated device")
     kind = operation.overloadpacket
     # Indices and single numbers may stay on the CPU.
-    strict = tree_leaves((args[0], args[2:])) if kind in INDEXING else leaves
+    strict = leaves_of((args[0], args[2:])) if kind in INDEXING else leaves
     strays = [each for each in strict if type(each) is not OnDevice]
     if kind not in COPIES and any(torch.is_tensor(t) and t.ndim for t in strays):
         raise RuntimeError(f"{operation} got tensors on two devices")
@@ -60,16 +76,12 @@ def run(operation, *args, **kwargs):
     leaves_it = kwargs.get("device") == torch.device("cpu")
     if kwargs.get("device") is not None:
         kwargs["device"] = torch.device("cpu")
-    inner_args, inner_kwargs = tree_map_only(
-        OnDevice, lambda t: t.inner, (args, kwargs)
-    )
-    result = operation(*inner_args, **inner_kwargs)
+    options = {name: mapped(inner, value) for name, value in kwargs.items()}
+    result = operation(*mapped(inner, args), **options)
     # What was changed in place is returned as itself.
-    given = {id(getattr(t, "inner", t)): t for t in leaves if torch.is_tensor(t)}
+    given = {id(inner(t)): t for t in leaves if torch.is_tensor(t)}
     wrap = (lambda t: t) if leaves_it else OnDevice
-    return tree_map_only(
-        torch.Tensor, lambda t: given[id(t)] if id(t) in given else wrap(t), result
-    )
+    return mapped(lambda t: given[id(t)] if id(t) in given else wrap(t), result)
 
 
 def arange(start, end, step=1, **options):
@@ -77,7 +89,7 @@ def arange(start, end, step=1, **options):
 
 
 def copy_from(source, target, non_blocking=False):
-    getattr(target, "inner", target).copy_(getattr(source, "inner", source))
+    inner(target).copy_(inner(source))
     return target
 
 
