@@ -3,6 +3,7 @@
 Nothing finished is kept here, so pressing Train really trains.
 """
 
+import gc
 import threading
 import time
 from collections.abc import Hashable
@@ -71,6 +72,8 @@ class Training:
             with queueing.TRAINING.turn(self, unless=self._unwanted):
                 if not self._unwanted():
                     self.row.run(stop=self._unwanted)
+                # Old runs of the page's script hold on to earlier rows, in cycles.
+                gc.collect()
         except Exception as error:  # nobody else would see it, in this thread
             self.failure = str(error) or type(error).__name__
         finally:

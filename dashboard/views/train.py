@@ -90,6 +90,7 @@ def stored() -> alpha_row.View:
 def warm_up() -> None:
     """torch takes seconds over its first optimiser. This way Train does not wait."""
     Recipe().new_optimizer(models.ToyNet())
+    shared.digits()
 
 
 def chosen_recipe() -> Recipe:

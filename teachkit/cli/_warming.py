@@ -3,10 +3,11 @@
 import gc
 from collections.abc import Iterable
 
-# A page, and the settings in its link. Train and Text are left out: both would train.
+# A page, and the settings in its link. Text is left out, because it would train.
 DEFAULT_VIEWS = (
     ("", ""),
     ("", "dataset=balanced"),
+    ("train", ""),
     ("attack", ""),
     ("theorem", ""),
     ("results", ""),

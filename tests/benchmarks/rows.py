@@ -1,5 +1,6 @@
 """A row of nets, one for each α: in the library, and on the Train page."""
 
+import contextlib
 import re
 import statistics
 import tempfile
@@ -55,29 +56,40 @@ def seven_nets():
     yield ratio(ours, theirs, 2)
 
 
-def train_page():
+@contextlib.contextmanager
+def train_tab(warm_up):
     if browsing.CHROMIUM is None:
         raise OSError("needs Chromium on the PATH")
-    command = [*browsing.TEACHKIT, "dashboard", "--no-warm-up"]
+    command = [*browsing.TEACHKIT, "dashboard", *([] if warm_up else ["--no-warm-up"])]
     with (
         tempfile.TemporaryDirectory() as folder,
         browsing.serving(command, Path(folder) / "log") as (url, server),
         browsing.chromium() as browser,
     ):
-        process = psutil.Process(server.pid)
+        if warm_up:
+            browsing.said(Path(folder) / "log", "Every default view is ready")
         page = browser.new_page(**browsing.PROJECTOR)
         page.set_default_timeout(600_000)
+        page.goto(f"{url}/train?device=cpu")
+        page.get_by_text("A stored run").wait_for()
+        yield page, url, psutil.Process(server.pid)
 
-        def train(link, *signs):
-            """The seconds from pressing Train to each of these texts."""
-            page.goto(f"{url}/train?device=cpu&{link}")
-            page.get_by_text("A stored run").wait_for()
-            page.get_by_role("button", name="Train", exact=True).click()
-            waits = [timed(page.get_by_text(sign).first.wait_for)[0] for sign in signs]
-            return torch.tensor(waits).cumsum(0).tolist()
 
+def train(page, *signs):
+    """The seconds from pressing Train to each of these texts."""
+    page.get_by_role("button", name="Train", exact=True).click()
+    waits = [timed(page.get_by_text(sign).first.wait_for)[0] for sign in signs]
+    return torch.tensor(waits).cumsum(0).tolist()
+
+
+def train_page():
+    with train_tab(warm_up=False) as (page, _, _):
+        (first,) = train(page, "Your run")
+    yield f"first pictures with --no-warm-up, pressed at once: {first:.1f} s"
+
+    with train_tab(warm_up=True) as (page, url, process):
         last = re.compile(r"Attacking the nets: 7 of 7")
-        first, trained, attacked = train("", "Your run", "Finished", last)
+        first, trained, attacked = train(page, "Your run", "Finished", last)
         yield (
             f"first pictures {first:.1f} s (target 3), all trained {trained:.1f} s "
             f"(target 60), all attacked {attacked:.1f} s"
