@@ -13,12 +13,27 @@ from torch import Tensor, nn
 
 from teachkit import pictures
 from teachkit._support import extras, hub, paths
-from teachkit._support.weights import Standardised
 from teachkit.models import ShortResNet
 
 DEFAULT = "timm/resnet18.a1_in1k"
 MODELS = {DEFAULT: "ResNet-18", "timm/resnet50.a1_in1k": "ResNet-50"}
 PHOTOGRAPHS = ("cat", "coffee")
+
+
+class Standardised(nn.Module):
+    """A net with its standardisation inside, so that attacks see pixels in [0, 1].
+
+    Unlike `weights.Standardised`, a checkpoint stores it whole, under these names.
+    """
+
+    def __init__(self, net: nn.Module, mean: list[float], std: list[float]) -> None:
+        super().__init__()
+        self.net = net
+        self.mean = nn.Buffer(torch.tensor(mean).view(3, 1, 1))
+        self.std = nn.Buffer(torch.tensor(std).view(3, 1, 1))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.net((x - self.mean) / self.std)
 
 
 def load(name: str = DEFAULT) -> nn.Module:
@@ -42,7 +57,7 @@ def load(name: str = DEFAULT) -> nn.Module:
 
 def pretrained(n_classes: int, seed: int = 0) -> ShortResNet:
     """A net to fine-tune: DEFAULT's first three stages, under a new last layer."""
-    source: Any = load().get_submodule("model")
+    source: Any = load().get_submodule("net")
     ours = ShortResNet(n_classes, seed=seed)
     theirs = [source.conv1, source.bn1, source.layer1, source.layer2, source.layer3]
     # Both nets list their weights in the same order.

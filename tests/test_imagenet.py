@@ -8,7 +8,15 @@ import torch
 from PIL import Image
 
 from helpers import real_imagenet
-from teachkit import demonstrations, imagenet, pictures, text
+from teachkit import (
+    checkpoints,
+    datasets,
+    demonstrations,
+    imagenet,
+    pictures,
+    text,
+    training,
+)
 from teachkit._support import hub
 from teachkit.experiments import EXPERIMENTS
 
@@ -62,6 +70,20 @@ def test_the_model_is_timms_own_with_the_standardisation_inside():
     cat, coffee = (imagenet.class_names()[index] for index in model(x).argmax(1))
     assert ("cat" in cat or cat == "tabby") and coffee == "espresso"
     assert len(set(imagenet.class_names())) == 1000
+
+
+@pytest.mark.slow
+def test_a_fine_tuned_copy_is_saved_with_the_released_keys_and_opens_again():
+    x, y = torch.rand(4, 3, 32, 32), torch.arange(4)
+    run = training.train(
+        datasets.Dataset("noise", x, y, x, y),
+        training.Recipe(epochs=1),
+        model=real_imagenet().requires_grad_(),
+    )
+    assert {"mean", "std", "net.conv1.weight"} <= set(run.model.state_dict())
+    saved = checkpoints.from_run(run).to_bytes()
+    opened = checkpoints.load(saved, model=real_imagenet()).model
+    torch.testing.assert_close(opened(x), run.model.eval()(x))
 
 
 @pytest.mark.slow

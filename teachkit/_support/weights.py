@@ -6,7 +6,6 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 import safetensors
 import safetensors.torch
 import torch
@@ -91,7 +90,7 @@ class Standardised(nn.Module):
             nn.Buffer(torch.as_tensor(each).float().view(-1, 1, 1), persistent=False)
             for each in (mean, std)
         )
-        if not (np.max(np.abs(mean)) <= 1 and np.min(std) > 0):
+        if not ((self.mean.abs() <= 1).all() and (self.std > 0).all()):
             raise ValueError(
                 "mean and std describe pixels from 0 to 1, so mean must be at most 1 "
                 f"and std above 0, not {mean} and {std}. Divide by 255 if need be"

@@ -35,7 +35,7 @@ def test_the_pretrained_net_computes_timms_third_stage():
     ours = imagenet.pretrained(10).eval()
     ours.output = torch.nn.Identity()
     x = torch.rand(2, 3, 40, 40, generator=torch.Generator().manual_seed(0))
-    stages = source.model.forward_intermediates(
+    stages = source.net.forward_intermediates(
         (x - source.mean) / source.std, intermediates_only=True
     )
     torch.testing.assert_close(ours(x), stages[3].mean((2, 3)), atol=1e-4, rtol=0)
