@@ -33,14 +33,18 @@ def view(page):
     return page.locator(".map").last.inner_html()
 
 
+def linked(page, setting="drawn"):
+    text = parse_qs(urlsplit(page.url).query).get(setting)
+    return text and toy.Drawing.from_text(text[0]).table.to_numpy()
+
+
 def expect_points(page, expected, setting="drawn"):
     """The link holds these points. It may follow the picture a moment later."""
 
     def agrees():
-        linked = parse_qs(urlsplit(page.url).query).get(setting)
-        if not linked or not expected:
-            return not linked and not expected
-        points = toy.Drawing.from_text(linked[0]).table.to_numpy()
+        points = linked(page, setting)
+        if points is None or not expected:
+            return points is None and not expected
         return len(points) == len(expected) and abs(points - expected).max() < 0.03
 
     view(page)
@@ -148,6 +152,7 @@ def test_moving_a_point_of_a_data_set_loses_neither_the_drawing_nor_the_edit(pag
 def test_a_swipe_scrolls_and_changes_no_point_and_the_corners_are_on_the_map(page, url):
     page.goto(f"{url}/?drawn=-150_120_0.150_-120_1.0_0_1&width=4")
     view(page)
+    points = linked(page)
     box = box_of(page.locator(".map").last)
     for corner in ((-1.5, 1.2), (1.5, -1.2)):
         x, y = on_the_map(page, *corner)
@@ -161,7 +166,8 @@ def test_a_swipe_scrolls_and_changes_no_point_and_the_corners_are_on_the_map(pag
         stroke(page, [(x, y - up) for up in range(0, 60, 6)])
         page.wait_for_function(f"{scrolled} > 0")
         expect(page.get_by_role("button", name="Undo")).to_be_disabled()
-    expect_points(page, [(-1.5, 1.2, 0), (1.5, -1.2, 1), (0, 0, 1)])
+    view(page)
+    assert (linked(page) == points).all()
 
 
 def draw(page, digit):
