@@ -17,7 +17,7 @@ from teachkit import exercises
 from teachkit._support import handouts
 from teachkit.exercises.catalogue import EXERCISES
 
-SLIPS = {
+MISTAKES = {
     "accuracy": "(logits.argmax(1) == y).sum()",
     "confidence": "logits.max(1).values",
     "largest_change": "(changed - x).max()",
@@ -94,7 +94,7 @@ def cells(handout):
 
 
 def test_the_lessons_and_the_checks_have_the_same_exercises(cells):
-    assert list(cells[0]) == list(EXERCISES) == list(SLIPS)
+    assert list(cells[0]) == list(EXERCISES) == list(MISTAKES)
 
 
 @pytest.mark.parametrize("name", EXERCISES)
@@ -103,7 +103,7 @@ def test_a_check_passes_the_solution_and_rejects_the_blank_and_a_mistake(cells, 
     assert feedback(solved).passed
     assert not feedback(blank).passed and "Not answered" in feedback(blank).message
     assert "Hint" not in feedback(blank).message
-    wrong = feedback(blank.replace(handouts.BLANK, f"return {SLIPS[name]}"))
+    wrong = feedback(blank.replace(handouts.BLANK, f"return {MISTAKES[name]}"))
     assert (
         not wrong.passed
         and wrong.message.partition("Hint: ")[2] in EXERCISES[name].mistakes
