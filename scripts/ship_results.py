@@ -13,13 +13,14 @@ from pathlib import Path
 
 import pandas as pd
 
-from teachkit import experiments, plots, text
+from teachkit import experiments, text
 from teachkit._support import paths, provenance
 from teachkit.datasets import delimited
 from teachkit.experiments.papers import mou
 from teachkit.experiments.runner import runner
 from teachkit.experiments.runner.results import SHIPPED
 from teachkit.experiments.runner.workspace import Workspace
+from teachkit.plots.results import result_files
 
 DOCS = Path(__file__).parent.parent / "docs"
 
@@ -74,20 +75,18 @@ def add(name: str, work: Path) -> None:
         key: pd.concat([table, new.tables.get(key)], ignore_index=True)
         for key, table in old.tables.items()
     }
-    both = experiments.Results(info, tables)
-    both.save(SHIPPED, overwrite=True)
-    for key, picture in plots.result_figures(both).items():
-        (SHIPPED / name / f"{key}.png").write_bytes(picture.render(dpi=110))
+    paths.write_files(result_files(experiments.Results(info, tables), SHIPPED), True)
 
 
 def files() -> dict[Path, bytes]:
     """The verdicts, and the pages with new tables after each <!-- NAME -->."""
     judged = experiments.verdicts()
     seeds = experiments.lead_table(experiments.load("train-page"), "each wrong class")
+    seeds = seeds.filter(regex="^(CE|α = 1|GCE|tying),", axis=0)
     certified = experiments.accuracy_table(experiments.load("certified"))
     made = {
         "question": differences("question", "audit", "PGD"),
-        "seeds": markdown(seeds.iloc[[0, 4, 7, 8]].rename_axis("strong attack")),
+        "seeds": markdown(seeds.rename_axis("strong attack")),
         "proof": differences("proof", "exact"),
         "certified": markdown(certified),
         "cifar": differences("cifar10-pretrained", "audit", "PGD"),

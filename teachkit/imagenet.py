@@ -44,7 +44,7 @@ def load(name: str = DEFAULT) -> nn.Module:
     """
     if name not in MODELS:
         raise ValueError(f"unknown model {name!r}: choose from {', '.join(MODELS)}")
-    timm = _timm()
+    timm = extras.load("timm")
     folder = hub.download(name)
     config = json.loads((folder / "config.json").read_bytes())
     with torch.device("meta"):  # no random weights are drawn
@@ -72,7 +72,7 @@ def pretrained(n_classes: int, seed: int = 0) -> ShortResNet:
 @functools.cache
 def class_names() -> tuple[str, ...]:
     """A short name for each class. Where two would be alike, both get their number."""
-    info = _timm().data.ImageNetInfo()
+    info = extras.load("timm").data.ImageNetInfo()
     names = [info.index_to_description(i).partition(",")[0] for i in range(1000)]
     return tuple(
         name if names.count(name) == 1 else f"{name} ({index})"
@@ -89,15 +89,3 @@ def photograph(name: str = "cat") -> Tensor:
     return pictures.load_photograph(
         paths.bundled("data") / "photographs" / f"{name}.png"
     )
-
-
-def missing_extra() -> str | None:
-    return extras.missing("timm", "imagenet", "pretrained nets need")
-
-
-def _timm() -> Any:
-    if reason := missing_extra():
-        raise ModuleNotFoundError(reason)
-    import timm
-
-    return timm

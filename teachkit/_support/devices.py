@@ -135,16 +135,11 @@ def workers(count: int) -> Iterator[Callable[..., None]]:
 
 
 @contextlib.contextmanager
-def seeded(
-    key: int | tuple[int, ...], device: torch.device = CPU, enabled: bool = True
-) -> Iterator[None]:
+def seeded(key: int | tuple[int, ...], device: torch.device = CPU) -> Iterator[None]:
     """In this block `key` decides torch's global random numbers, such as Dropout's.
 
     The caller's own stream goes on afterwards as if nothing had been drawn.
     """
-    if not enabled:
-        yield
-        return
     gpus = [device] if device.type in ("cuda", "mps") else []
     with torch.random.fork_rng(gpus, device_type=device.type if gpus else "cpu"):
         seed = hash(key) % 2**63

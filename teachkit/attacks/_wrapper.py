@@ -153,9 +153,7 @@ def attacking(
 ) -> Iterator[Task]:
     """Check the inputs, move them to the model, and hold the model in eval mode."""
     with evaluating(model):
-        points = inputs.checked_x(model, x, bounds)
-        classifier, n_classes = inputs.classifier(model, points)
-        y = checks.class_indices("y", y, len(x), n_classes).to(points.device)
+        classifier, points, y, n_classes = inputs.checked(model, x, y, bounds)
         if target is not None:
             target = torch.as_tensor(target)
             target = target.expand(len(x)) if target.ndim == 0 else target

@@ -9,18 +9,17 @@ from torch import Tensor, nn
 
 from teachkit._support import checks
 from teachkit._support.logits import are_probabilities, logarithm
-from teachkit._support.nets import evaluating
 from teachkit._support.vectors import Bounds
 
 
 def checked(
     model: nn.Module, x: Tensor, y: Tensor, bounds: Bounds
-) -> tuple[Tensor, Tensor]:
-    """Copies of x and y on the model's device, or an error that names what is wrong."""
-    with evaluating(model):
-        x = checked_x(model, x, bounds)
-        _, n_classes = classifier(model, x)
-        return x, checks.class_indices("y", y, len(x), n_classes).to(x.device)
+) -> tuple[Callable[[Tensor], Tensor], Tensor, Tensor, int]:
+    """The `classifier`, copies of x and y on its device, and the number of classes."""
+    x = checked_x(model, x, bounds)
+    logits, n_classes = classifier(model, x)
+    y = checks.class_indices("y", y, len(x), n_classes)
+    return logits, x, y.to(x.device), n_classes
 
 
 def checked_x(model: nn.Module, x: Tensor, bounds: Bounds) -> Tensor:

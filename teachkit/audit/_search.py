@@ -179,5 +179,5 @@ def searching(
     weight = next(model.parameters(), x)
     device = weight.device if torch.is_tensor(weight) else devices.CPU
     with checks.quietly(), evaluating(model), devices.seeded(seed, device):
-        x, y = inputs.checked(model, x, y, ball.bounds)
+        _, x, y, _ = inputs.checked(model, x, y, ball.bounds)
         yield Search(model, x, y, ball, seed, batch_size)

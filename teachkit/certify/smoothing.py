@@ -56,11 +56,10 @@ def smooth(
             f"{math.floor(-math.log2(risk)) + 1}"
         )
     generator = torch.Generator().manual_seed(seed)
-    samples, y = inputs.checked(model, x, y, None)
     radius = torch.zeros(len(x), dtype=x.dtype)
     predictions = torch.full((len(x),), ABSTAINS)
     with evaluating(model):
-        logits_of, _ = inputs.classifier(model, samples)
+        logits_of, samples, y, _ = inputs.checked(model, x, y, None)
 
         def answers(sample: Tensor, count: int) -> Tensor:
             """The model's answers for that many noisy copies of the sample."""

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
@@ -53,19 +53,14 @@ def _report(name: str, step: Callable[[], str]) -> bool:
 
 def _kernel() -> str:
     """The lessons ask for the kernel "python3", which may belong to another Python."""
-    if message := extras.missing("jupyter_client", "lab", "the lessons need"):
-        raise ModuleNotFoundError(message)
-    from jupyter_client.kernelspec import NoSuchKernel
-    from jupyter_client.manager import run_kernel
-
+    jupyter = extras.load("jupyter_client")
     remedy = "With this Python, run: python -m ipykernel install --user"
     try:
-        with run_kernel(kernel_name="python3") as client:
-            kernel: Any = client  # it is a blocking one, though not declared so
+        with jupyter.run_kernel(kernel_name="python3") as kernel:
             reply = kernel.execute_interactive(
                 "import teachkit.widgets", timeout=300, output_hook=lambda _: None
             )
-    except (NoSuchKernel, RuntimeError, OSError) as error:
+    except (jupyter.kernelspec.NoSuchKernel, RuntimeError, OSError) as error:
         raise OSError(f'the kernel "python3" does not start. {remedy}') from error
     if reply["content"]["status"] != "ok":
         raise OSError(f'the kernel "python3" cannot import teachkit. {remedy}')

@@ -48,8 +48,9 @@ def reproduce(
 
     If it is interrupted, the same command continues from where it stopped.
     """
-    from teachkit import experiments, plots
+    from teachkit import experiments
     from teachkit.experiments.sources import description
+    from teachkit.plots.results import result_files
 
     if name is None:
         width = max(map(len, experiments.EXPERIMENTS))
@@ -64,8 +65,5 @@ def reproduce(
     results = experiments.reproduce(
         name, scale, jobs=jobs, device=device, work=work, scheduler=scheduler
     )
-    files = results.files(out)
-    for key, picture in plots.result_figures(results).items():
-        files[out / name / f"{key}.png"] = picture.render(dpi=110)
-    paths.write_files(files, overwrite)
+    paths.write_files(result_files(results, out), overwrite)
     print(f"Saved {out / name}.json, with tables and figures in {out / name}")

@@ -7,14 +7,14 @@ import pandas as pd
 from teachkit.experiments import Results, tables
 from teachkit.plots.panels import MODELS, lines, panels
 from teachkit.plots.robustness import accuracy_bars
-from teachkit.style import CHOSEN, Picture, percent
+from teachkit.style import CHOSEN, SERIES, Picture, percent
 
 
 def accuracy_at(results: Results, eps: float) -> Picture:
     accuracy = tables.pooled(results, eps)["accuracy"]
     models = tables.attacked_at(results, eps)
-    # The sweep of α has a figure of its own.
-    models = models if len(models) <= 6 else models[:4]
+    if len(models) > len(SERIES):  # of a sweep, only α = 1 is drawn
+        models = [each for each in models if each == "α = 1" or each[0] != "α"]
     # So that α keeps its colour.
     models.sort(key=lambda model: model != "CE" and not model.startswith("α"))
     shown = ("clean", *tables.IN_A_BALL)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
 import pandas as pd
 
@@ -51,3 +52,11 @@ def result_figures(results: Results, *names: str) -> dict[str, Picture]:
     if "entropy_histogram" in results.tables:
         makers["by_alpha"] = partial(entropy.by_alpha, results)
     return {name: makers[name]() for name in names or makers}
+
+
+def result_files(results: Results, folder: Path) -> dict[Path, bytes]:
+    """The files of `results.save(folder)`, and a PNG file of each figure."""
+    return results.files(folder) | {
+        folder / results.name / f"{key}.png": picture.render(dpi=110)
+        for key, picture in result_figures(results).items()
+    }

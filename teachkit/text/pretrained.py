@@ -11,10 +11,6 @@ from teachkit.text.classifier import MAX_TOKENS, Classifier
 from teachkit.text.corrector import vocabulary
 
 
-def missing_extra() -> str | None:
-    return extras.missing("transformers", "text", "the text lesson needs")
-
-
 def download(name: str) -> Path:
     """A model's folder: `name` itself, or else its copy from Hugging Face."""
     _transformers()
@@ -63,10 +59,7 @@ def untrained(messages: Iterable[str]) -> Classifier:
 
 
 def _transformers() -> Any:
-    if reason := missing_extra():
-        raise ModuleNotFoundError(reason)
-    import transformers
-
+    transformers = extras.load("transformers")
     transformers.logging.set_verbosity_error()  # it would warn that the new head is new
     transformers.logging.disable_progress_bar()
     return transformers

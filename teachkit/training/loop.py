@@ -4,7 +4,6 @@
 """
 
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
 from pathlib import Path
 
 import torch
@@ -84,13 +83,14 @@ class Trainer:
         done = (epoch + index / steps) / self.recipe.epochs
         self.learning_rate.fill_(self.recipe.rate_at(done))
         number = epoch * steps + index + 1
-        with devices.seeded((self.recipe.seed, number), self.device, self.user_code):
+        # The user's code may draw random numbers. Ours draws none and gives logits, so
+        # a GPU need not wait to have that checked.
+        seed = self.recipe.seed, number
+        with devices.seeded(seed, self.device) if self.user_code else unchecked():
             if hasattr(self.objective, "before_step"):
                 done = number / (self.recipe.epochs * steps)  # with this step
                 self.objective.before_step(done, self.batches.generators[0])
-            # Our own nets give logits, so a GPU need not wait to have that checked.
-            with nullcontext() if self.user_code else unchecked():
-                (self.replayed or self.step)(self.batches.sizes[index])
+            (self.replayed or self.step)(self.batches.sizes[index])
 
 
 def train_many(

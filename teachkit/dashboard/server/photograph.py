@@ -8,6 +8,7 @@ import pandas as pd
 import streamlit as st
 
 from teachkit import imagenet, plots
+from teachkit._support import extras
 from teachkit.dashboard.content.choices import UPLOADED
 from teachkit.dashboard.server import exports, queueing, shared, uploads
 from teachkit.dashboard.server.settings import Setting, Values
@@ -29,9 +30,7 @@ class _Classes(dict[str, str]):
     """Class numbers, named only when they are shown: timm is slow to load."""
 
     def __getitem__(self, number: str) -> str:
-        return (
-            number if imagenet.missing_extra() else imagenet.class_names()[int(number)]
-        )
+        return number if extras.missing("timm") else imagenet.class_names()[int(number)]
 
 
 def settings() -> dict[str, Setting]:

@@ -7,12 +7,11 @@ import pandas as pd
 import streamlit as st
 
 from teachkit import text
-from teachkit._support import paths
+from teachkit._support import extras, paths
 from teachkit.dashboard import browser
 from teachkit.dashboard.server import exports, queueing, shared
 from teachkit.dashboard.server.settings import Setting, controls
 from teachkit.demos import demonstrations
-from teachkit.text import pretrained
 from teachkit.text.edits import SHORTEST, WORD
 
 LONGEST = 320  # characters
@@ -110,7 +109,7 @@ st.markdown(
     "scRNN changes it again (blue). Find a defence that was not fooled, and choose it "
     "as the defence to attack. Is it fooled now?"
 )
-if reason := pretrained.missing_extra():
+if reason := extras.missing("transformers"):
     st.info(f"This page cannot run: {reason}")
     st.stop()
 try:

@@ -133,7 +133,8 @@ def on_release() -> None:
     if not isinstance(stop, str) and (varies_alpha or not chosen["run"]):
         state["train.alpha"] = stop
     if not chosen["run"]:  # among the stored nets, the slider also chooses the loss
-        state["train.loss"] = stop.lower() if isinstance(stop, str) else "entropy"
+        losses = {name: loss for loss, name in alpha_row.CONTROLS.items()}
+        state["train.loss"] = losses.get(stop, "entropy")
 
 
 def position(view: alpha_row.View) -> int:
