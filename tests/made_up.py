@@ -5,7 +5,6 @@ import pandas as pd
 
 from teachkit.experiments import Results
 from teachkit.experiments.papers import wong
-from teachkit.experiments.runner.results import letters
 from teachkit.text import DEFENCES, KINDS
 
 IMAGES = 1000
@@ -34,7 +33,7 @@ def scored(accuracy, images=IMAGES):
     return {
         "samples": images,
         "accuracy": accuracy,
-        "right": letters(np.arange(images) < round(accuracy * images)),
+        "right": ("y" * round(accuracy * images)).ljust(images, "n"),
     }
 
 

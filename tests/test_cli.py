@@ -21,12 +21,17 @@ def call(*arguments):
     return CliRunner().invoke(cli.app, [*map(str, arguments)], catch_exceptions=False)
 
 
-@pytest.mark.slow
+@pytest.mark.integration
 def test_imports_stay_light():
     absent = {
         "cli": {"torch", "streamlit"},
         "attacks, audit, losses, theory, toy, training": {"ipywidgets", "matplotlib"},
-        "experiments, plots, text": {"transformers", "huggingface_hub", "streamlit"},
+        "experiments, plots, text": {
+            "transformers",
+            "huggingface_hub",
+            "streamlit",
+            "ipywidgets",
+        },
     }
     script = "import sys" + "".join(
         f"; from teachkit import {names}; print(*sys.modules)" for names in absent
@@ -36,7 +41,7 @@ def test_imports_stay_light():
         assert not modules & set(line.split())
 
 
-@pytest.mark.slow
+@pytest.mark.integration
 def test_train_under_cp1252_with_a_chinese_home_folder(tmp_path):
     home = tmp_path / "张 三"
     places = dict.fromkeys(

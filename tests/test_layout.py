@@ -3,8 +3,6 @@
 import ast
 import graphlib
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import nbformat
@@ -113,20 +111,6 @@ def test_no_page_or_command_computes_science():
 )
 def test_there_is_one_reader_of_tables_and_one_cache_of_models(module, home):
     assert [path.name for path in LIBRARY if module in imports(path)] == [home]
-
-
-@pytest.mark.slow
-def test_the_core_and_the_plots_import_no_runner_and_no_view():
-    script = "import sys; from teachkit import audit, plots, toy; print(*sys.modules)"
-    loaded = set(
-        subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    )
-    assert "teachkit.plots.results" in loaded
-    assert not loaded & {
-        "streamlit",
-        "ipywidgets",
-        "transformers",
-    }
 
 
 @pytest.mark.parametrize("path", course.LESSONS, ids=lambda path: path.stem)

@@ -48,6 +48,15 @@ def test_the_figures_on_the_bars_do_not_collide(name, figure):
     )
 
 
+@pytest.mark.parametrize(
+    ("name", "other"), [("mnist", "smoothing"), ("train-page", "tying")]
+)
+def test_the_bars_of_a_sweep_show_every_loss_once(name, other):
+    (picture,) = plots.result_figures(experiments.load(name), "accuracy_0.1").values()
+    shown = {text.get_text() for text in picture.legends[0].get_texts()}
+    assert shown == {"CE", "α = 1", "GCE", other}
+
+
 @pytest.mark.filterwarnings("error")  # matplotlib warns of each missing glyph
 def test_chinese_names_are_drawn_with_a_font_that_has_them():
     chinese = ("CJK", "YaHei", "Hiragino", "PingFang", "WenQuanYi")

@@ -6,6 +6,8 @@ nbval fails the cell if a callback raises. The controls stay moved, as a student
 leave them.
 """
 
+import gc
+
 import ipywidgets
 from IPython import get_ipython
 
@@ -29,4 +31,5 @@ def _watch():
     get_ipython().events.register("post_run_cell", drive)
 
 
+gc.set_threshold(100_000)  # as in conftest.py
 _watch()

@@ -10,6 +10,7 @@ from pathlib import Path
 import ipywidgets
 import nbformat
 import pytest
+from nbclient import NotebookClient
 
 import course
 from teachkit import plots, widgets
@@ -123,6 +124,26 @@ def test_the_lecture_plan_asks_nothing_about_the_signs_that_it_skips():
     shown, _ = rest.split("## Why does the bonus mislead PGD?")
     numbered = re.compile(r"\bfive\b|sign \d", re.I)
     assert numbered.search(skipped) and not numbered.search(shown)
+
+
+@pytest.mark.slow
+def test_with_no_network_the_text_lesson_runs_on_its_stand_in(tmp_path):
+    pytest.importorskip("transformers")
+    offline = f"""
+import pathlib, unittest.mock
+from teachkit._support import paths
+from teachkit.datasets import downloads
+
+paths.cache = lambda: pathlib.Path({str(tmp_path)!r})
+downloads.sms = unittest.mock.Mock(side_effect=ConnectionError("no network"))
+"""
+    lesson = nbformat.read(course.FOLDER / "08_text.ipynb", as_version=4)
+    lesson.cells.insert(0, nbformat.v4.new_code_cell(offline))
+    NotebookClient(lesson).execute()
+    outputs = [each for cell in lesson.cells for each in cell.get("outputs", [])]
+    lines = "".join(each.get("text", "") for each in outputs).splitlines()
+    measured = [line for line in lines if "accuracy" in line or "% spam" in line]
+    assert len(measured) > 6 and all(line.startswith("STAND-IN") for line in measured)
 
 
 def test_ten_slider_moves_leave_one_figure(monkeypatch):
