@@ -1,6 +1,7 @@
 import errno
 import json
 import os
+import re
 import shlex
 import socket
 import subprocess
@@ -15,6 +16,7 @@ from typer.testing import CliRunner
 from helpers import teachkit
 from teachkit import checkpoints, cli, pictures, text
 from teachkit._support import paths
+from teachkit.training import recipes
 
 
 def call(*arguments):
@@ -58,6 +60,11 @@ def test_train_under_cp1252_with_a_chinese_home_folder(tmp_path):
         and "Device: " in result.stdout
     )
     assert checkpoints.load(next(home.rglob("*.safetensors"))).recipe.samples == 200
+
+
+def test_the_help_of_train_names_every_choice():
+    words = set(re.findall(r"[\w-]+", call("train", "--help").stdout))
+    assert {each for names in recipes.CHOICES.values() for each in names} <= words
 
 
 def test_a_checkpoints_command_makes_it_again(tmp_path):

@@ -32,8 +32,8 @@ def boundary(
 
     It starts from a point that fools the model, and walks towards x along the decision
     boundary. Without such a `start` it tries noise and the batch's other inputs, and
-    returns x if none of them fools the model. `levels` is as for `cw`. The path holds
-    about 100 of the iterates.
+    returns x if none of them fools the model. With a target, give a `start` of that
+    class. `levels` is as for `cw`. The path holds about 100 of the iterates.
     """
     checks.counts(steps=steps)
     with attacking(model, x, y, bounds, target, seed) as task:

@@ -73,6 +73,8 @@ def pgd(
 ) -> AttackResult:
     """Projected gradient descent (Madry et al., 2018), in "linf" or "l2".
 
+    It returns the last iterate.
+
     step_size    by default 2.5·ε/steps, which is enough to cross the ball.
     anneal       the step size falls linearly to 0.
     restarts     each sample keeps its worst run. All but the first start at random.

@@ -37,7 +37,8 @@ def square(
     the margin falls. The first square covers the share `area` of the image. A sample
     stops once the model is fooled. `start` replaces the paper's first guess, which is
     random vertical stripes. An input that is not an image is treated as one row of
-    pixels. The path holds about 100 of the iterates.
+    pixels. The path holds about 100 of the iterates. In L2, our pattern inside the
+    square is simpler than the paper's.
     """
     ball = Ball(eps, norm, bounds)
     checks.counts(steps=steps)

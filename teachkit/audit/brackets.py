@@ -34,7 +34,7 @@ class Bracket:
         )
         return (
             f"By {METHODS[self.method]}: {self.proved} certified, {self.unknown} "
-            f"unknown, {self.broken} broken.\n"
+            f"undecided, {self.broken} fooled.\n"
             f"On these samples the true robust accuracy is {truth}."
         )
 

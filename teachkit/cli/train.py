@@ -25,8 +25,8 @@ def train(
     loss: Annotated[
         str,
         Option(
-            help="ce, entropy (CE - alpha*H), smoothing, gce, objective11, trades or "
-            "certified. The last two need --eps."
+            help="ce, entropy (CE - alpha*H), smoothing, gce, tying, objective11, "
+            "trades or certified. The last two need --eps."
         ),
     ] = "entropy",
     alpha: Annotated[
@@ -58,7 +58,7 @@ def train(
     optimizer: Annotated[str | None, Option(help="sgd, adam or adamw.")] = None,
     learning_rate: float | None = None,
     schedule: Annotated[
-        str | None, Option(help="constant, cosine, one-cycle or steps.")
+        str | None, Option(help="constant, cosine, one-cycle, triangle or steps.")
     ] = None,
     weight_decay: float | None = None,
     augment: Annotated[

@@ -28,7 +28,7 @@ def test_the_command_prints_the_bracket():
         command = ["audit", "mnist-ce", "--certify", "--samples=2", "--eps=0.01"]
         return CliRunner().invoke(cli.app, [*command, *options])
 
-    assert "0 certified, 2 unknown, 0 broken" in run("--method=interval").stdout
+    assert "0 certified, 2 undecided, 0 fooled" in run("--method=interval").stdout
     assert json.loads(run("--json").stdout)["bracket"]["proved"] == 2
     assert "linf only" in str(run("--norm=l2").exception)
 
