@@ -1,6 +1,6 @@
 """A program written against a release keeps working.
 
-released_names.json lists the names of release 2b08182 with their parameters, its
+released_names.json lists the names of release fabf7ca with their parameters, its
 commands with their flags, and its pages with their URL parameters.
 """
 
