@@ -63,7 +63,7 @@ def smoothing_loss(logits: Tensor, y: Tensor, alpha: float | Tensor) -> Tensor:
 def gce_loss(logits: Tensor, y: Tensor, exponent: float = 1 / 3) -> Tensor:
     """(5) Guided complement entropy, −p^exponent · H(q)/log(N−1).
 
-    q is the wrong classes' probabilities, rescaled to sum to 1.
+    q is the wrong classes' probabilities, rescaled to sum to 1. N must be at least 3.
     """
     n_classes = logits.shape[1]
     if n_classes < 3:

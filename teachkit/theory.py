@@ -14,7 +14,10 @@ from scipy.special import xlogy
 
 
 def theorem1_bound(n_classes: int) -> float:
-    """Theorem 1: over right predictions, −U has the infimum ((N−1)/N)·log(1/N)."""
+    """Theorem 1: over right predictions, −U has the infimum ((N−1)/N)·log(1/N).
+
+    It needs N > 2.
+    """
     if n_classes <= 2:
         raise ValueError(
             f"Theorem 1 needs more than two classes, not {n_classes}: with two, −U "

@@ -79,7 +79,8 @@ def pgd(
     anneal       the step size falls linearly to 0.
     restarts     each sample keeps its worst run. All but the first start at random.
     target       a class, or one for each sample, that the model should answer.
-    loss         "ce", "margin", "dlr", or a function (logits, labels) → (B,).
+    loss         "ce", "margin", "dlr", or a function (logits, labels) → (B,). DLR
+                 needs three classes, or four with a target.
     draws        for a random model: each step adds up the loss of so many calls (EOT).
     start        where the first run starts; by default at random, or else at x.
     decay        the momentum, as in MIM.
@@ -112,7 +113,10 @@ def pgd(
 def fgsm(
     model: nn.Module, x: Tensor, y: Tensor, *, eps: float, **options: Any
 ) -> AttackResult:
-    """Fast gradient sign method (Goodfellow et al., 2015): one step, of length ε."""
+    """Fast gradient sign method (Goodfellow et al., 2015): one step, of length ε.
+
+    The options are as for `pgd`.
+    """
     return bim(model, x, y, eps=eps, steps=1, step_size=eps, **options)
 
 
@@ -126,7 +130,10 @@ def bim(
     step_size: float | None = None,
     **options: Any,
 ) -> AttackResult:
-    """Basic iterative method (Kurakin et al., 2017): PGD that starts at x itself."""
+    """Basic iterative method (Kurakin et al., 2017): PGD that starts at x itself.
+
+    The options are as for `pgd`.
+    """
     options |= {"eps": eps, "steps": steps, "step_size": step_size}
     return pgd(model, x, y, random_start=False, **options)
 
@@ -142,6 +149,9 @@ def mim(
     decay: float = 1.0,
     **options: Any,
 ) -> AttackResult:
-    """Momentum iterative method (Dong et al., 2018): BIM with momentum."""
+    """Momentum iterative method (Dong et al., 2018): BIM with momentum.
+
+    The options are as for `pgd`.
+    """
     options |= {"eps": eps, "steps": steps, "step_size": step_size}
     return bim(model, x, y, decay=decay, **options)

@@ -45,6 +45,7 @@ def audit(
 ) -> AuditReport:
     """Each sample's worst case over all stages, and the signs of gradient masking.
 
+    A random model gets EOT and transfer, in place of APGD and Square.
     `source` is another model for the same task; it adds a transfer stage.
     `progress` is told the share of the stages that are done, and the next one's name.
     """

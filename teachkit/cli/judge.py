@@ -16,7 +16,11 @@ def judge(
     eps: Annotated[float, Option(help="The largest perturbation.")],
     norm: options.Norm = "linf",
     data: Annotated[
-        str, Option(help="The test images: a data set, an .npz file or a folder.")
+        str,
+        Option(
+            help="The test images: a data set, an .npz file or a folder. An entry "
+            "may have been trained on public ones."
+        ),
     ] = "digits",
     samples: options.Samples = 200,
     seed: int = 0,

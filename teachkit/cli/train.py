@@ -62,7 +62,11 @@ def train(
     ] = None,
     weight_decay: float | None = None,
     augment: Annotated[
-        bool | None, Option("--augment/--no-augment", help="Shift images at random.")
+        bool | None,
+        Option(
+            "--augment/--no-augment",
+            help="Shift images at random. [default: not for digits or mnist]",
+        ),
     ] = None,
     mirror: Annotated[
         bool | None,

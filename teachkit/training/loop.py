@@ -164,6 +164,7 @@ def train(
     """Train a new net, or a copy of `model`. The recipe's seed decides every draw.
 
     objective   (model, x, y) → loss, in place of the recipe's loss.
+    device      "auto" takes a GPU, if there is one.
     report      is called with the run every few steps.
     stop        is asked before each step.
     resume      a file that takes the state after each epoch, to go on from later.

@@ -50,6 +50,7 @@ def _true_class(name: str, image: Any, saved: int | None = None) -> int:
         key=f"true class/{name}",
         persist_state="session",
         width=240,
+        help="Your choice lasts until you clear the pad or upload another file.",
     )
     found = choice if isinstance(choice, int) else saved
     if found is None or found > 9:

@@ -54,6 +54,8 @@ def compare(
     data      what `datasets.load` takes, such as a name or a torch Dataset or
               DataLoader; a pair (x, y); or a DataFrame or a CSV file.
     eps       one ε, or several.
+    seeds     how many, or which. Fewer than three decide nothing.
+    norm      "linf" or "l2".
     samples   how many test samples are audited, from the first.
     baseline  the idea from which the differences are taken, such as a control.
     certify   one of `certify.METHODS`, which adds the certified accuracy, in L∞.
@@ -62,6 +64,11 @@ def compare(
               follow the seed.
     label     a table's column of labels. `features`, `header`, `encoding` and `decimal`
               say more about how to read it.
+    device    "auto" takes a GPU, if there is one.
+
+    An idea's verdict is "more robust" or "less robust" if the interval of its
+    difference under the audit excludes 0. Within ±2 points it is "no difference that
+    matters", or "ahead only under PGD" if PGD shows a gain. Otherwise it is undecided.
     """
     sizes = sorted({float(each) for each in np.atleast_1d(np.asarray(eps))})
     listed = range(seeds) if isinstance(seeds, int | np.integer) else seeds
