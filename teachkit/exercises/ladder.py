@@ -58,7 +58,7 @@ HINTS = {
         "The last logit is the alarm. Which logits must a wrong class exceed, and "
         "does your loss ask for that?"
     ),
-    HOLDS: "None of our attacks does much better. This model is truly more robust.",
+    HOLDS: "None of our attacks does much better. That is evidence, but not a proof.",
     "thermometer": (
         "A comparison is a step, whose gradient is 0. Which smooth function looks like "
         "a step? Your stand-in needs four channels too."

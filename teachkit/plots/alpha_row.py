@@ -50,7 +50,12 @@ def _histograms(ax: Any, view: View, index: int, wish: Wish) -> None:
             edges = np.linspace(0, math.log(len(view["classes"])), len(shares) + 1)
             style = {"fill": True, "color": colour, "alpha": 0.6}
             ax.stairs(shares, edges, label=net["label"], **style)
-    ax.set(xlabel="entropy, in nats", ylim=(0, 1.25), yticks=(0, 0.5, 1))
+    ax.set(
+        xlabel="entropy, in nats",
+        ylabel="share of the images",
+        ylim=(0, 1.25),
+        yticks=(0, 0.5, 1),
+    )
     ax.legend(frameon=False, fontsize=9, loc="upper right")
     percent(ax.yaxis)
     images = "after PGD" if wish.after_pgd else "on clean images"
