@@ -58,9 +58,8 @@ class Search:
         # accuracy is 0 or 1 unless the model is random.
         self.worst = x.clone()
         self.margin = x.new_full((len(x),), torch.inf)
-        self.accuracy = (self.clean.predictions == self.clean.y).to(x)
-        if self.is_random:
-            self.accuracy.fill_(1)
+        correct = self.clean.predictions == self.clean.y
+        self.accuracy = (correct | self.is_random).to(x)
         self.unsettled = self.accuracy > 0  # worth another attack
         if self.is_random:
             self._record(self.remaining(), x)

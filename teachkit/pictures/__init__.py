@@ -68,9 +68,8 @@ def load_photograph(source: str | Path | bytes, side: int = 224) -> Tensor:
 
     A picture of just that size stays as it is.
     """
-    picture = ImageOps.fit(
-        in_colour(source, side), (side, side), Image.Resampling.BICUBIC
-    )
+    picture = _opaque(_eight_bits(_open(source, "RGB", side)))
+    picture = ImageOps.fit(picture, (side, side), Image.Resampling.BICUBIC)
     return torch.tensor(np.asarray(picture)).permute(2, 0, 1).contiguous() / 255
 
 
@@ -107,11 +106,6 @@ def suffixes() -> set[str]:
     kinds = Image.registered_extensions()
     readable = _formats(Path())
     return {".heic"} | {suffix for suffix, kind in kinds.items() if kind in readable}
-
-
-def in_colour(source: str | Path | bytes, side: int) -> Image.Image:
-    """Upright, in RGB. It may come out smaller, though never below twice `side`."""
-    return _opaque(_eight_bits(_open(source, "RGB", side)))
 
 
 def true_class(source: str | Path | bytes) -> int | None:

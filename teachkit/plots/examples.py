@@ -39,7 +39,7 @@ def stored_examples(results: Results) -> Picture:
 
 
 def _thumbnail(ax: Any, stored: str, answer: str, colour: str) -> None:
-    image = pictures.in_colour(base64.b64decode(stored), side=32)
-    ax.imshow(image, interpolation="nearest")
+    image = pictures.load_photograph(base64.b64decode(stored), side=32)
+    ax.imshow(image.permute(1, 2, 0), interpolation="nearest")
     ax.set(xticks=[], yticks=[], frame_on=False)
     ax.set_title(answer, color=colour, size=11, pad=3)

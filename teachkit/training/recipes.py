@@ -56,9 +56,14 @@ SCHEDULES: dict[str, Callable[[float], float]] = {
     # The entropy paper's, for CIFAR.
     "steps": lambda done: 0.1 ** ((done >= 135 / 240) + (done >= 185 / 240)),
 }
+OPTIMIZERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
+    "sgd": partial(torch.optim.SGD, momentum=0.9),
+    "adam": torch.optim.Adam,
+    "adamw": torch.optim.AdamW,
+}
 CHOICES = {
     "loss": tuple(LOSS_NAMES),
-    "optimizer": ("sgd", "adam", "adamw"),
+    "optimizer": tuple(OPTIMIZERS),
     "schedule": tuple(SCHEDULES),
     "architecture": ("lenet5", *FOR_DIGITS, "resnet18", "pretrained", "mlp"),
 }
@@ -236,16 +241,12 @@ class Recipe:
         self, model: nn.Module, rate: Tensor | None = None
     ) -> torch.optim.Optimizer:
         """It reads the learning rate from the tensor `rate` at each step, if given."""
-        options: dict[str, Any] = {
-            "lr": self.learning_rate if rate is None else rate,
-            "weight_decay": self.weight_decay,
-            "fused": True,
-        }
-        if self.optimizer == "adam":
-            return torch.optim.Adam(model.parameters(), **options)
-        if self.optimizer == "adamw":
-            return torch.optim.AdamW(model.parameters(), **options)
-        return torch.optim.SGD(model.parameters(), momentum=0.9, **options)
+        return OPTIMIZERS[self.optimizer](
+            model.parameters(),
+            lr=self.learning_rate if rate is None else rate,
+            weight_decay=self.weight_decay,
+            fused=True,
+        )
 
     def rate_at(self, done: float) -> float:
         """The learning rate, once that share of the run is done."""

@@ -2,17 +2,10 @@
 
 import functools
 from pathlib import Path
-from typing import NamedTuple
 
 FOLDER = Path(__file__).parent
 # The scripts that a view needs before its own.
 HELPERS = {"boundaries": ("draw.js", "editing.js"), "pad": ()}
-
-
-class Parts(NamedTuple):
-    html: str
-    css: str
-    js: str
 
 
 def read(file: str) -> str:
@@ -20,8 +13,9 @@ def read(file: str) -> str:
 
 
 @functools.cache
-def parts(name: str) -> Parts:
+def parts(name: str) -> tuple[str, str, str]:
+    """A view's HTML, CSS and JavaScript."""
     scripts = *HELPERS.get(name, ("draw.js",)), f"{name}.js"
     styles = ["style.css", *(path.name for path in FOLDER.glob(f"{name}.css"))]
     css, js = ("\n".join(map(read, files)) for files in (styles, scripts))
-    return Parts(read(f"{name}.html"), css, js)
+    return read(f"{name}.html"), css, js

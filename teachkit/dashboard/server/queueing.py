@@ -88,21 +88,6 @@ class WorkQueue:
         finally:
             self._leave(job, urgent, mine)
 
-    @contextlib.contextmanager
-    def turn_if_idle(self) -> Iterator[bool]:
-        """Take the turn only if nobody has it or waits for it. Yields whether so."""
-        job = object()
-        with self.changed:
-            mine = not self.wanted
-            if mine:
-                self.wanted[job] = [True]
-                self.running = job
-        try:
-            yield mine
-        finally:
-            if mine:
-                self._leave(job, True, mine)
-
     def _leave(self, job: Hashable, urgent: bool, mine: bool) -> None:
         with self.changed:
             self.wanted[job].remove(urgent)

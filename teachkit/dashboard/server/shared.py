@@ -65,11 +65,15 @@ def on_the_gpu_if_free(model: Any) -> Iterator[Any]:
     end the process on an Apple GPU. The CPU is quicker than a wait for a training.
     """
     device = devices.pick_device("auto")
-    if device.type == "cpu":
-        yield model
-        return
-    with queueing.TRAINING.turn_if_idle() as free:
-        yield copy.deepcopy(model).to(device) if free else model
+    queue = queueing.TRAINING
+    if device.type != "cpu":
+        with queue.turn(
+            None, urgent=False, unless=lambda: len(queue.wanted) > 1
+        ) as free:
+            if free:
+                yield copy.deepcopy(model).to(device)
+                return
+    yield model
 
 
 def own_models() -> dict[str, checkpoints.Checkpoint]:

@@ -31,9 +31,6 @@ class _WithMathML(mistune.HTMLRenderer):
     def block_math(self, text: str, **_: Any) -> str:
         return convert(text, display="block")
 
-    def display_math(self, text: str, **_: Any) -> str:
-        return convert(text, display="block")
-
 
 _markdown = mistune.create_markdown(
     renderer=_WithMathML(escape=False), plugins=["table", "math"]

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import pandas as pd
 import streamlit as st
@@ -20,11 +20,6 @@ from teachkit.dashboard.server import (
 )
 from teachkit.dashboard.server.settings import Setting, controls
 from teachkit.demos import demonstrations
-
-
-class Shown(NamedTuple):
-    attacked: demonstrations.AttackedDigit
-    picture: bytes
 
 
 def in_a_ball(values: dict[str, Any]) -> bool:
@@ -97,7 +92,7 @@ def verdict(attacked: demonstrations.AttackedDigit) -> str:
     return f"**Fooled**: the model now answers {after}, also for the saved picture."
 
 
-def attack() -> Shown:
+def attack() -> tuple[demonstrations.AttackedDigit, bytes]:
     notice.markdown("Attacking…")
     with shared.on_the_gpu_if_free(model) as net:
         attacked = demonstrations.attack_digit(
@@ -109,7 +104,7 @@ def attack() -> Shown:
             norm=chosen["norm"],
             target=target_of(chosen),
         )
-    return Shown(attacked, stories.figure(attacked, chosen["attack"]).render())
+    return attacked, stories.figure(attacked, chosen["attack"]).render()
 
 
 def show_unattacked() -> None:
@@ -145,7 +140,7 @@ def task() -> str:
 
 
 def probabilities() -> pd.DataFrame:
-    return pd.DataFrame(shown.attacked.probabilities()).reset_index(names="class")
+    return pd.DataFrame(attacked.probabilities()).reset_index(names="class")
 
 
 chosen = controls("attack", SETTINGS)
@@ -177,14 +172,13 @@ if chosen["picture"] == UPLOADED and not uploads.PICTURE.wants_attack():
 
 notice = story.empty()
 key = shared.owner(chosen["model"]), picture_key, true, *map(chosen.get, FOR_A_DIGIT)
-shown = shared.ATTACKED_DIGITS.once(key, attack, queueing.ATTACKS, notice)
-attacked = shown.attacked
+attacked, picture = shared.ATTACKED_DIGITS.once(key, attack, queueing.ATTACKS, notice)
 size = stories.sizes(attacked) if attacked.before == true else ""
 notice.markdown(f"{verdict(attacked)} {size}")
-shared.show(shown.picture, story)
+shared.show(picture, story)
 story.download_button(
     "Save the attacked digit",
-    shown.attacked.png,
+    attacked.png,
     f"{true} after {chosen['attack']}.png",
     "image/png",
     on_click="ignore",

@@ -70,7 +70,7 @@ class Cluster:
         places = {future: place for place, future in enumerate(futures)}
         results: list[Any] = [None] * len(items)
         finished = self.dask.as_completed(futures, loop=self.client.loop)
-        for future in tqdm(finished, what, len(items), disable=not items):
+        for future in tqdm(finished, what, len(items)):
             results[places[future]], made = future.result()
             for name, content in made.items():
                 paths.write_atomically(space.folder / name, content)

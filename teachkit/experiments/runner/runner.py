@@ -96,8 +96,6 @@ def usual_jobs(device: str) -> int:
 def side_by_side(
     what: str, function: Callable[[Any], Any], items: Sequence[Any], jobs: int
 ) -> list[Any]:
-    if not items:
-        return []
     # Linux's allocator otherwise gives each batch's memory back and asks for it again,
     # which slows training.
     os.environ.setdefault("MALLOC_TOP_PAD_", str(2**28))
