@@ -98,6 +98,8 @@ def test_a_row_trains_live_outlasts_a_reload_and_is_downloaded(page, url, digits
     top = top_of_the_slider(page)
     slider.press("ArrowLeft")
     expect(page).to_have_url(re.compile("alpha=0.5"))
+    page.locator("#eps").press("ArrowRight")
+    expect(page).to_have_url(re.compile("eps=0.15.*run="))
     with unplugged:
         pass
     expect(page.get_by_text("Attacking the nets")).to_be_visible()

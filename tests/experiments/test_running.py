@@ -351,6 +351,25 @@ def test_shipping_starts_afresh_unless_asked_to_resume(cache, monkeypatch, flags
     assert old.exists() == kept
 
 
+def test_adding_runs_only_the_new_models_and_keeps_the_old_rows(tmp_path, monkeypatch):
+    add = runpy.run_path(str(ROOT / "scripts" / "ship_results.py"))["add"]
+    specs = [zoo.mnist("quick", "ce", seed=seed) for seed in (0, 1)]
+    specs = [replace(s, recipe=replace(s.recipe, samples=64, epochs=1)) for s in specs]
+    jobs = [measures.job(measures.summary, spec) for spec in specs]
+    old = runner.run("mine", "quick", jobs[:1], Workspace(tmp_path / "old"), 1)
+    monkeypatch.setitem(experiments.EXPERIMENTS, "mine", lambda scale: jobs)
+    monkeypatch.setitem(add.__globals__, "SHIPPED", tmp_path)
+    with monkeypatch.context() as patch:
+        patch.setattr(experiments, "load", lambda name: old)
+        add("mine", tmp_path / "new")
+
+    both = experiments.load(tmp_path / "mine.json")
+    assert both.info["seeds"] == both.tables["summary"]["seed"].tolist() == [0, 1]
+    assert both.tables["summary"]["right"][0] == old.tables["summary"]["right"][0]
+    (trained,) = (tmp_path / "new").glob("*.safetensors")
+    assert trained.name.startswith("mnist-ce-seed1")
+
+
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
