@@ -67,12 +67,14 @@ def sweep(
     steps: int = 500,
     learning_rate: float = 0.05,
     seed: int = 0,
+    after_step: Callable[[], object] | None = None,
 ) -> Sweep:
     """Train a `ToyNet` for each α, by full-batch SGD with momentum.
 
     `loss` is a function (logits, y, alpha) → one number; by default
     `losses.entropy_loss`. The points should lie within about ±1. If the training
     diverges at some α, a warning says so, and the other nets can still be used.
+    `after_step` is called after each step, and may end the sweep by raising an error.
 
     A student waits for these nets after every click, and they are so small that
     `training.train` would take several times as long. So autograd gives only the loss's
@@ -112,6 +114,8 @@ def sweep(
             weight.sub_(velocity, alpha=learning_rate)
         if step in kept:
             snapshots[step] = [weight.clone() for weight in weights]
+        if after_step is not None:
+            after_step()
 
     largest = torch.cat([weight.flatten(1) for weight in weights], 1).abs().amax(1)
     sizes = zip(alphas, largest, strict=True)

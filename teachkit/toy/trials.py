@@ -90,6 +90,7 @@ def trial(
     start: int | None = None,
     first: Sequence[float] = (),
     report: Callable[[dict[float, Frame]], object] | None = None,
+    after_step: Callable[[], object] | None = None,
 ) -> Trial:
     """Train and measure the nets for all of `alphas`.
 
@@ -99,6 +100,7 @@ def trial(
     start       a seed for the initial weights, in place of the setup's.
     first       the α to measure before the others.
     report      is called with the frames so far, after each new one.
+    after_step  is called after each step of the training.
     """
     (x, y), fresh = _training_and_fresh(setup, own)
     if training is not None:
@@ -106,7 +108,9 @@ def trial(
     cells = DRAWING_CELLS if training or isinstance(own, Drawing) else CELLS
 
     seed = setup.seed if start is None else start
-    nets = sweep(x, y, alphas, loss=loss, width=setup.width, seed=seed)
+    nets = sweep(
+        x, y, alphas, loss=loss, width=setup.width, seed=seed, after_step=after_step
+    )
     frames = {}
     for alpha in sorted(alphas, key=lambda alpha: alpha not in first):
         if alpha in nets.diverged:

@@ -122,6 +122,19 @@ def test_a_row_trains_live_outlasts_a_reload_and_is_downloaded(page, url, digits
     expect(page.locator("#key")).to_contain_text(f"{accuracy:.1%}")
 
 
+def test_the_server_frees_a_viewers_earlier_runs(page, url):
+    """A link finds its run for as long as anything holds that run in memory."""
+    page.goto(f"{url}/train?epochs=1&device=cpu&loss=gce&seed=5")
+    links = []
+    for _ in range(4):
+        press(page, "Train")
+        page.wait_for_url(lambda link: "run=" in link and link not in links)
+        links.append(page.url)
+        expect(page.get_by_text("Finished.")).to_be_visible()
+    page.goto(links[0])
+    expect(page.get_by_text("The link's run is no longer here")).to_be_visible()
+
+
 def test_stopping_leaves_no_trace_on_the_next_run(page, url):
     page.goto(f"{url}/train?device=cpu&seed=77")
     top = top_of_the_slider(page)

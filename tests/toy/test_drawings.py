@@ -69,6 +69,12 @@ def test_every_drawn_point_trains_where_it_is():
     assert told == [[0], [0, 2], [0, 2, 1]] and list(trial.frames) == [0, 1, 2]
 
 
+def test_a_trial_can_be_ended_in_the_middle_of_its_training():
+    steps = iter(range(10))
+    with pytest.raises(StopIteration):
+        toy.trial(toy.Setup(), after_step=steps.__next__, report=pytest.fail)
+
+
 def test_a_drawings_coarser_grid_gives_the_distances_to_a_hundredth():
     x, y = toy.make_data("moons")
     drawing = toy.Drawing.of(torch.column_stack([x, y]).tolist())

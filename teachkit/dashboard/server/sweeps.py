@@ -62,6 +62,7 @@ class Job:
         ]
 
     def trial(self) -> toy.Trial:
+        interrupt = queueing.allow_interruption if self.is_private() else None
         # With nets so small, a second thread only waits for a busy core.
         with devices.threads(1), checks.quietly():
             return toy.trial(
@@ -71,7 +72,8 @@ class Job:
                 alphas=self.alphas,
                 training=self.edited,
                 start=self.start,
-                report=queueing.allow_interruption if self.is_private() else None,
+                report=interrupt,
+                after_step=interrupt,
             )
 
     def is_private(self) -> bool:

@@ -93,8 +93,9 @@ div:has(> .st-key-train-status) { flex: 1 1 20rem }
 </style>"""
 STOPPED = "Training was stopped, {}. The half-trained nets were not kept."
 state = st.session_state
-context = get_script_run_ctx()
-session = context.session_id if context else ""
+# Only the name is kept. The context holds this thread, and Streamlit keeps the names of
+# this script for as long as the thread exists, so no run would ever be freed.
+session = getattr(get_script_run_ctx(), "session_id", "")
 
 
 @st.cache_resource
