@@ -18,7 +18,7 @@ PAGES = [
 ]
 
 
-@pytest.mark.slow
+@pytest.mark.integration
 def test_the_readmes_three_lines_audit_a_model_that_the_kit_has_never_seen(
     digits, capsys
 ):

@@ -119,7 +119,7 @@ def test_every_loss_trains_on_pgd_with_a_rising_eps(digits, monkeypatch, loss):
     assert sizes == pytest.approx([0.06, 0.12, 0.18, 0.24] + [0.3] * 6)
 
 
-@pytest.mark.slow
+@pytest.mark.integration
 def test_adversarial_fine_tuning_buys_robustness_and_leaves_its_parent(digits, lenet):
     x = digits.x_test[:200]
     y = digits.y_test[:200]

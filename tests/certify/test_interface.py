@@ -80,7 +80,7 @@ def test_the_certified_objective_on_a_line(done, eps, kappa):
     assert loss.item() == pytest.approx(kappa * clean + (1 - kappa) * worst)
 
 
-@pytest.mark.slow
+@pytest.mark.integration
 def test_certified_training_proves_what_plain_training_does_not(digits):
     recipe = training.Recipe.for_data(
         "digits", loss="certified", eps=0.2, width=4, epochs=3

@@ -101,7 +101,7 @@ def controlled():
     )
 
 
-@pytest.mark.slow
+@pytest.mark.integration
 def test_ideas_with_known_outcomes_get_their_verdicts(controlled, tmp_path):
     found = controlled.against("CE")
     assert found.verdicts["mine", 0.5] == "more robust"
