@@ -56,10 +56,10 @@ def smooth(
             f"{math.floor(-math.log2(risk)) + 1}"
         )
     generator = torch.Generator().manual_seed(seed)
-    radius = torch.zeros(len(x), dtype=x.dtype)
-    predictions = torch.full((len(x),), ABSTAINS)
     with evaluating(model):
         logits_of, samples, y, _ = inputs.checked(model, x, y, None)
+        radius = torch.zeros(len(x), dtype=x.dtype)
+        predictions = torch.full((len(x),), ABSTAINS)
 
         def answers(sample: Tensor, count: int) -> Tensor:
             """The model's answers for that many noisy copies of the sample."""

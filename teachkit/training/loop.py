@@ -83,8 +83,8 @@ class Trainer:
         done = (epoch + index / steps) / self.recipe.epochs
         self.learning_rate.fill_(self.recipe.rate_at(done))
         number = epoch * steps + index + 1
-        # The user's code may draw random numbers. Ours draws none and gives logits, so
-        # a GPU need not wait to have that checked.
+        # The user's code may draw random numbers. Ours leaves torch's global generator
+        # alone and gives logits, so a GPU need not wait to have that checked.
         seed = self.recipe.seed, number
         with devices.seeded(seed, self.device) if self.user_code else unchecked():
             if hasattr(self.objective, "before_step"):

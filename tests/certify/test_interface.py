@@ -63,6 +63,11 @@ def test_smoothing_refuses_too_few_draws_to_certify_anything():
         certify.smooth(*problem, sigma=1, draws=9)
 
 
+def test_smoothing_says_that_x_must_be_a_tensor():
+    with pytest.raises(ValueError, match="must be a torch tensor"):
+        certify.smooth(linear([[1], [0]]), [[9.0]], [0], sigma=1)
+
+
 def test_smoothing_is_wrong_no_more_often_than_its_risk():
     x = torch.full((300, 1), 0.5)
     options = {"sigma": 1, "draws": 100, "risk": 0.2}
