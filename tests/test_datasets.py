@@ -14,6 +14,7 @@ import zipfile
 import numpy as np
 import pandas as pd
 import pytest
+import requests
 import torch
 import torchvision
 from hypothesis import HealthCheck, given, settings
@@ -158,6 +159,20 @@ def test_a_failed_download_says_what_to_do_and_leaves_nothing(
     assert str(cache) in str(error.value) and not [
         path for path in cache.rglob("*") if path.is_file()
     ]
+
+
+def test_a_refused_download_leaves_no_connection_open(mirror, monkeypatch):
+    responses = []
+
+    def get(*arguments, **options):
+        responses.append(requests.request("GET", *arguments, **options))
+        return responses[-1]
+
+    monkeypatch.setattr(requests, "get", get)
+    mirror.fault = "refused"
+    with pytest.raises(OSError, match="could not be downloaded"):
+        datasets.mnist()
+    assert [each.raw.closed for each in responses] == [True] * downloads.TRIES
 
 
 def test_a_download_is_tried_again_and_reports_its_progress(mirror):

@@ -107,8 +107,16 @@ def _fetch(url: str, md5: str | None, unpacked: str) -> Path:
         retry_if_failed=TRIES - 1,
     )
     try:
-        with _Bar(desc=name, total=1, unit="B", unit_scale=True, leave=False) as bar:
-            download = pooch.HTTPDownloader(bar, chunk_size=2**18, timeout=TIMEOUT)
+        with (
+            _Bar(desc=name, total=1, unit="B", unit_scale=True, leave=False) as bar,
+            contextlib.ExitStack() as responses,  # pooch leaves a refusal open
+        ):
+            download = pooch.HTTPDownloader(
+                bar,
+                chunk_size=2**18,
+                timeout=TIMEOUT,
+                hooks={"response": lambda each, **_: responses.enter_context(each)},
+            )
             return Path(fetcher.fetch(name, downloader=download))
     except (requests.RequestException, ValueError) as error:  # or a wrong checksum
         offline = type(error) is not ValueError and not paths.data_copies(unpacked)
