@@ -175,6 +175,14 @@ def test_a_temperature_moves_pgd_and_not_the_audit(page, url):
     assert figures()[0] > pgd + 20 and figures()[1] == pytest.approx(audited, abs=2)
 
 
+def test_on_a_phone_each_accuracy_stands_beside_its_bar(page, url):
+    page.set_viewport_size({"width": 360, "height": 800})
+    page.goto(f"{url}/results")
+    bars = page.locator("#accuracy .chosen")
+    expect(bars).to_have_count(6)
+    assert len({round(bar.bounding_box()["height"]) for bar in bars.all()}) == 1
+
+
 def test_results_follow_alpha(page, url):
     page.goto(f"{url}/results")
     alpha_slider(page).press("End")

@@ -5,7 +5,7 @@ export default function ({ data, parentElement: root, setStateValue }) {
 
   function bar(frame, attack, model) {
     const share = frame.accuracy[attack];
-    return `<div class="${model}"><i style="width:${80 * share}%"></i>${percent(share)}</div>`;
+    return `<div class="${model}"><i style="width:calc((100% - 4em) * ${share})"></i>${percent(share)}</div>`;
   }
 
   function draw() {
