@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import runpy
 import shutil
 import subprocess
@@ -159,6 +160,7 @@ def test_the_shipped_results_are_from_the_laptop_scale_and_in_todays_format(name
     stored = json.loads((ROOT / "data" / "results" / f"{name}.json").read_bytes())
     assert stored["command"] == f"teachkit reproduce {name} --scale laptop"
     assert stored["format"] == 2
+    assert re.fullmatch(r"[0-9a-f]{12}(, [0-9a-f]{12})*", stored["commit"])
 
 
 @pytest.mark.parametrize(
