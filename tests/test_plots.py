@@ -57,7 +57,7 @@ def test_the_bars_of_a_sweep_show_every_loss_once(name, other):
     assert shown == {"CE", "α = 1", "GCE", other}
 
 
-@pytest.mark.filterwarnings("error::UserWarning")  # one for each missing glyph
+@pytest.mark.filterwarnings("error")  # matplotlib warns of each missing glyph
 def test_chinese_names_are_drawn_with_a_font_that_has_them():
     chinese = ("CJK", "YaHei", "Hiragino", "PingFang", "WenQuanYi")
     if not any(part in font.name for font in fontManager.ttflist for part in chinese):

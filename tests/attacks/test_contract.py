@@ -278,7 +278,7 @@ def test_an_accuracy_is_refused_once_it_may_be_a_point_too_high(flat, refused):
 
 
 @each(ALL, "jsma")  # its saliency changes if all logits shift together
-@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.filterwarnings("error")
 def test_a_final_softmax_changes_no_result(attack, problem):
     model, x, y = problem
     model = Temperature(model, 0.1).double()
@@ -371,7 +371,7 @@ def test_a_net_that_uses_view_works_behind_each_defence(defence, channels):
 
 
 @each(ALL)
-@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.filterwarnings("error")
 def test_an_ordinary_model_draws_no_warning(attack, problem):
     attack(*problem)
 

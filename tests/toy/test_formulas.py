@@ -40,7 +40,7 @@ def test_the_sweep_equals_a_plain_loop_for_any_loss(loss):
         torch.testing.assert_close(nets.net(alpha)(x), net(x), atol=1e-4, rtol=0)
 
 
-@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(
     "text",
     [
